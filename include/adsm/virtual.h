@@ -1,0 +1,37 @@
+/* What the virtual GPUs' library exports beside the CUDA driver API. For adsm's loader and its tests; it is not
+ * installed. */
+#ifndef ADSM_VIRTUAL_H
+#define ADSM_VIRTUAL_H
+
+#include <stdint.h>
+
+typedef struct {
+  uint32_t devices;     /* 1 to 16 */
+  uint32_t peerAccess;  /* 0: cuDeviceCanAccessPeer says no */
+  uint64_t memoryBytes; /* of each device */
+  uint32_t checking;    /* 1: checking mode */
+  uint64_t seed;        /* of checking mode's order of work */
+} adsmVirtualMachine;
+
+/* "adsmVirtualConfigure": called before cuInit. */
+typedef void (*adsmVirtualConfigureFunction)(const adsmVirtualMachine* machine);
+
+/* "adsmVirtualRemoteBytes": bytes that kernels have read or written in another device's memory. */
+typedef uint64_t (*adsmVirtualRemoteBytesFunction)(void);
+
+/* "adsmVirtualLastFailure": what the most recent failure of a call or a kernel was, in words; never NULL. The text
+ * stays valid until this thread asks again. */
+typedef const char* (*adsmVirtualLastFailureFunction)(void);
+
+/* "adsmVirtualRecord": in checking mode, has every access of a kernel to global memory reported, one call at a
+ * time, from the moment of this call. NULL ends that. */
+typedef struct {
+  uint64_t address;
+  uint32_t size;
+  uint32_t reads, writes;
+  uint32_t threadBlock[3];
+} adsmVirtualAccess;
+typedef void (*adsmVirtualRecorder)(const adsmVirtualAccess* access, void* user);
+typedef void (*adsmVirtualRecordFunction)(adsmVirtualRecorder recorder, void* user);
+
+#endif

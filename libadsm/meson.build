@@ -1,0 +1,11 @@
+# Each part may use those above it here, and os/.
+subdir('ptx')
+subdir('vgpu')
+subdir('driver')
+subdir('transfer')
+subdir('memory')
+subdir('analysis')
+subdir('partition')
+subdir('runtime')
+subdir('api')
+subdir('cudart')

@@ -1,0 +1,66 @@
+// Turns a kernel into one that runs on a device's window of the arena, and as any box of its grid.
+//
+// A pointer's value stays the host address everywhere. The window's offset is added only where an address in the
+// arena is used. Other addresses (pinned host memory, ordinary device memory, shared, local) pass unchanged.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "libadsm/ptx/dim3.hpp"
+#include "libadsm/ptx/ir.hpp"
+
+namespace adsm::partition {
+
+// An access that must be shown, at run time, to lie inside one of some Bounds.
+struct RangeCheck {
+  ptx::Site site;                    // in the kernel's own body
+  std::vector<std::uint32_t> slots;  // indices of Bounds
+  bool operator==(const RangeCheck&) const = default;
+};
+
+// The rewritten kernel has one more parameter, aligned to 8: a SubGrid, then one Bounds for each slot.
+struct SubGrid {
+  ptx::Dim3 firstBlock;  // added to %ctaid
+  ptx::Dim3 grid;        // read in place of %nctaid
+};
+struct Bounds {
+  std::uint64_t begin = 0, end = 0;  // host addresses
+  bool operator==(const Bounds&) const = default;
+};
+
+// A thread that fails a RangeCheck fills this in, in pinned host memory, and traps.
+struct MissReport {
+  std::uint64_t tag = 0;      // Environment::tag, which is never 0
+  std::uint64_t address = 0;  // the host address that it wanted
+};
+
+// The start of the rewritten module's variable `environmentName`, which the loader fills in once. The host
+// address of each of RewrittenKernel::variables follows, 8 bytes each.
+struct Environment {
+  std::uint64_t arenaBegin = 0, arenaSize = 0;
+  std::uint64_t windowOffset = 0;  // device address minus host address
+  std::uint64_t missReport = 0;    // device address of a MissReport
+  std::uint64_t tag = 0;
+};
+inline constexpr const char* environmentName = "adsm_environment";
+
+struct RewrittenKernel {
+  std::string ptx;  // a module with this kernel, under its own name, and what it reaches
+  // Indices in the original module's variables:
+  std::vector<std::uint32_t> variables;  // those whose addresses follow the Environment
+  std::vector<std::uint32_t> constants;  // .const ones with a home in the arena, which the loader keeps up to date
+};
+
+// Whether a module's variable has its one logical copy in the arena: all in .global and .const space, except the
+// compiler's own read-only data (string literals, tables of the maths library) that nothing outside can name.
+bool livesInArena(const ptx::Module& module, std::uint32_t variable);
+
+// A function's address as rewritten code knows it. It is the same on every device and in every kernel of a module.
+std::uint64_t functionAddress(std::uint32_t function);
+
+// Throws ptx::FormatError, naming the instruction, if the kernel uses an address in a way that cannot be rewritten.
+RewrittenKernel rewrite(const ptx::Module& module, std::uint32_t kernel, const std::vector<RangeCheck>& checks);
+
+}  // namespace adsm::partition

@@ -1,0 +1,79 @@
+// Runs PTX kernels on the CPU, as compiled code. It knows nothing of devices, streams or the driver API.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+
+#include "libadsm/ptx/dim3.hpp"
+#include "libadsm/ptx/ir.hpp"
+
+namespace adsm::vgpu {
+
+// The PTX cannot be run. The message names the kernel and the instruction, or says what the C compiler said.
+class CompileError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct MemoryAccess {
+  enum class Kind : std::uint8_t { read, write, atomic };
+  std::uint64_t address = 0;
+  std::uint32_t size = 0;
+  Kind kind = Kind::read;
+  ptx::Dim3 threadBlock;
+};
+
+// In checking mode, sees each access to global memory before it happens. Called from any worker thread.
+class AccessObserver {
+ public:
+  virtual ~AccessObserver() = default;
+  virtual bool allow(const MemoryAccess& access) = 0;  // false ends the kernel with an illegal address
+};
+
+struct KernelFailure {
+  enum class Kind : std::uint8_t { illegalAddress, misalignedAddress, trap, assertion, stackOverflow, deadlock };
+  Kind kind = Kind::trap;
+  std::string message;  // names the kernel and the cause
+};
+
+struct Launch {
+  ptx::Dim3 grid, block;
+  std::uint32_t dynamicSharedBytes = 0;
+  std::span<const std::byte> arguments;      // packed as ptx::parameterLayout says
+  std::span<const std::uint64_t> variables;  // device address of each .global and .const of Module::variables
+  // The CPU finds device address A at A + displacement. If A is not mapped, that faults, and the engine catches it.
+  std::uint64_t displacement = 0;
+  bool cooperative = false;                  // all thread blocks must be able to wait for each other
+  std::array<std::uint32_t, 32> envreg{};    // %envreg0 to %envreg31
+  AccessObserver* observer = nullptr;        // set in checking mode
+  std::uint64_t seed = 0;                    // in checking mode, decides the order of thread blocks
+};
+
+// One kernel of a module. Any thread may use it, and several may run it at once.
+class Kernel {
+ public:
+  // Translates and compiles it, or takes it from the disk cache. Throws CompileError.
+  Kernel(std::shared_ptr<const ptx::Module> module, std::uint32_t function, bool checking);
+  ~Kernel();
+
+  std::uint32_t staticSharedBytes() const;
+  std::uint32_t localBytes() const;
+
+  // Runs the grid on all cores, and returns when it has ended.
+  std::optional<KernelFailure> run(const Launch& launch) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// What a relocation to this function is filled in with.
+std::uint64_t functionAddress(std::uint32_t function);
+
+}  // namespace adsm::vgpu

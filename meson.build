@@ -1,0 +1,33 @@
+project('adsm', 'c', 'cpp',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['cpp_std=c++20', 'c_std=c11', 'warning_level=2', 'werror=true',
+                    'buildtype=release', 'optimization=2', 'libdir=lib'])
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments('-fvisibility=hidden', '-DADSM_VERSION="@0@"'.format(meson.project_version()),
+                      language: ['c', 'cpp'])
+add_project_arguments('-fvisibility-inlines-hidden', '-DFMT_HEADER_ONLY', '-Wno-missing-field-initializers',
+                      language: 'cpp')
+
+public_includes = include_directories('include')
+includes = [include_directories('.'), public_includes]
+
+# Only the toolkit's headers and its compiler are used: nothing links to a CUDA library.
+nvcc = find_program('nvcc')
+cuda_include = run_command(files('tools/cuda-include-dir'), nvcc, check: true).stdout().strip()
+cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_include])
+
+threads = dependency('threads')
+dl = cpp.find_library('dl')
+boost = dependency('boost', version: '>= 1.81', include_type: 'system')
+fmt = dependency('fmt').partial_dependency(compile_args: true)
+hwloc = dependency('hwloc')
+
+subdir('os')
+subdir('protocols')
+subdir('libadsm')
+subdir('apps')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,43 @@
+#include "os/library.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+namespace adsm::os {
+
+std::optional<Library> Library::open(const std::string& name, std::string& failure) {
+  if (void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return Library(handle);
+  failure = dlerror();
+  return std::nullopt;
+}
+
+bool Library::isMissing(const std::string& name, const std::string& failure) {
+  // The loader names the file that it stumbled over: by its full path once it has found it, and a missing
+  // dependency by that one's name.
+  return failure.starts_with(name + ": ");
+}
+
+void* Library::address(const char* symbol) const {
+  return dlsym(handle_, symbol);
+}
+
+std::filesystem::path fileHolding(const void* address) {
+  Dl_info info{};
+  link_map* map = nullptr;
+  const bool inLibrary =
+      dladdr1(address, &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) != 0 && *map->l_name != '\0';
+  return std::filesystem::weakly_canonical(inLibrary ? map->l_name : "/proc/self/exe");
+}
+
+std::vector<std::string> loadedLibraries() {
+  std::vector<std::string> names;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* list) {
+        static_cast<std::vector<std::string>*>(list)->push_back(std::filesystem::path(info->dlpi_name).filename());
+        return 0;
+      },
+      &names);
+  return names;
+}
+
+}  // namespace adsm::os

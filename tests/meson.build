@@ -1,0 +1,20 @@
+gtest = dependency('gtest_main', include_type: 'system')
+gmock = dependency('gmock', include_type: 'system')
+
+# Tests spend their time in the code under test, so they are built for a quick compile.
+test_options = ['optimization=0']
+
+# For a custom_target (with a depfile) that compiles a .cu file to PTX.
+nvcc_ptx_command = [nvcc, '-std=c++17', '-ptx', '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@']
+
+subdir('os')
+subdir('ptx')
+subdir('vgpu')
+subdir('conformance')
+subdir('analysis')
+subdir('partition')
+subdir('memory')
+subdir('runtime')
+subdir('api')
+subdir('cudart')
+subdir('apps')
