@@ -1,5 +1,7 @@
 os_sources = files(
   'library.cpp',
+  'process.cpp',
+  'signals.cpp',
 )
 os_library = static_library('os', os_sources, include_directories: includes, dependencies: [threads, dl, fmt, hwloc])
 os = declare_dependency(link_with: os_library, include_directories: includes, dependencies: [threads, dl])

@@ -1,0 +1,61 @@
+#include "os/process.hpp"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include <memory>
+#include <string_view>
+#include <thread>
+
+namespace adsm::os {
+
+int processId() {
+  return getpid();
+}
+
+std::map<std::string, std::string> environmentStartingWith(const std::string& prefix) {
+  std::map<std::string, std::string> found;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (text.starts_with(prefix) && equals != std::string_view::npos) {
+      found.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  return found;
+}
+
+std::uint64_t memoryAndSwapBytes() {
+  struct sysinfo info = {};
+  sysinfo(&info);
+  return (std::uint64_t{info.totalram} + info.totalswap) * info.mem_unit;
+}
+
+std::uint64_t addressSpaceLimit() {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &limit);
+  return limit.rlim_cur;
+}
+
+void startServiceThread(const char* name, std::function<void()> body) {
+  sigset_t blocked;
+  sigfillset(&blocked);
+  for (const int synchronous : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT}) sigdelset(&blocked, synchronous);
+  sigset_t saved;
+  pthread_sigmask(SIG_SETMASK, &blocked, &saved);
+  const auto restore = [](const sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };
+  const std::unique_ptr<const sigset_t, decltype(restore)> restorer(&saved);
+  std::thread([name, body = std::move(body)] {
+    pthread_setname_np(pthread_self(), name);
+    body();
+  }).detach();
+}
+
+void aroundFork(void (*before)(), void (*inParent)(), void (*inChild)()) {
+  pthread_atfork(before, inParent, inChild);
+}
+
+}  // namespace adsm::os
