@@ -27,7 +27,13 @@ hwloc = dependency('hwloc')
 subdir('os')
 subdir('protocols')
 subdir('libadsm')
+subdir('packaging')
 subdir('apps')
-if get_option('tests')
+# All that is installed: what ./dev builds when it needs no tests.
+alias_target('product', adsm_cli, get_variable('adsm_library', []), get_variable('vgpu_library', []),
+             get_variable('cudart_library', []))
+
+if get_option('tests') and not meson.is_subproject()
+  add_test_setup('default', is_default: true, env: {'XDG_CACHE_HOME': meson.project_build_root() / 'cache'})
   subdir('tests')
 endif

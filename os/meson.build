@@ -1,4 +1,5 @@
 os_sources = files(
+  'command.cpp',
   'library.cpp',
   'process.cpp',
   'signals.cpp',

@@ -1,0 +1,31 @@
+#include "apps/cli/layout.hpp"
+
+#include <fstream>
+#include <string>
+
+#include "os/library.hpp"
+
+namespace adsm::cli {
+
+Layout Layout::find() {
+  const std::filesystem::path folder = os::fileHolding(reinterpret_cast<const void*>(&find)).parent_path();
+
+  // Only a build tree has this file.
+  if (std::string sourceRoot; std::getline(std::ifstream(folder / "source-root"), sourceRoot)) {
+    const std::filesystem::path build = folder.parent_path().parent_path();
+    return {.headers = std::filesystem::path(sourceRoot) / "include",
+            .library = build / "libadsm",
+            .linkerAliases = build / "packaging/link",
+            .cudart = build / "libadsm/cudart",
+            .doctor = build / "apps/doctor/adsm-doctor"};
+  }
+  const std::filesystem::path prefix = folder.parent_path();
+  const std::filesystem::path library = prefix / ADSM_LIBDIR;
+  return {.headers = prefix / ADSM_INCLUDEDIR,
+          .library = library,
+          .linkerAliases = library / "adsm/link",
+          .cudart = library / "adsm",
+          .doctor = library / "adsm/adsm-doctor"};
+}
+
+}  // namespace adsm::cli

@@ -1,0 +1,22 @@
+// Handing over to other programs, as a command-line tool does.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace adsm::os {
+
+using Command = std::vector<std::string>;  // the program, then its arguments
+
+// All that the command prints, on either stream; nothing if it does not start or fails. It gets no input.
+std::optional<std::string> outputOf(const Command& command);
+
+// Becomes the command, so that its exit status and signals are this process's. Throws std::system_error.
+[[noreturn]] void replaceProcess(const Command& command);
+
+// Every executable file that this name could mean to a shell, best first.
+std::vector<std::filesystem::path> findPrograms(const std::string& name);
+
+}  // namespace adsm::os

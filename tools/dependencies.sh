@@ -1,0 +1,101 @@
+# shellcheck shell=bash
+# Installs what ./dev needs, and says so.
+
+# Debian packages by purpose. In "a|b" either will do, and the first that the distribution has is installed.
+declare -A packages=(
+  [build]='g++ gcc meson ninja-build pkgconf|pkg-config libboost1.83-dev|libboost1.81-dev|libboost-dev libcli11-dev
+           libfmt-dev libhwloc-dev libzstd-dev liblz4-dev libxxhash-dev libbenchmark-dev'
+  [test]='libgtest-dev libgmock-dev librapidcheck-dev cmake make git jq dpkg-dev'
+  [lint]='clang-format-19 clang-tidy-19 shellcheck'
+  [bundle]='patchelf'
+  [package]='dpkg-dev git'
+)
+
+# Without conda's own GCC: CUDA programs are built with the system's, as libadsm is.
+conda_packages=(cuda-nvcc-impl cuda-version=13.0)
+conda_folder=${XDG_DATA_HOME:-$HOME/.local/share}/adsm/cuda
+
+say() { echo "dev: $*" >&2; }
+
+fail() {
+  say "$@"
+  exit 1
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || fail "$output"$'\n'"failed: $*"
+}
+
+is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+is_available() { [[ $(LC_ALL=C apt-cache policy "^${1//+/[+]}\$") =~ Candidate:\ [0-9] ]]; }
+
+# first_that TEST 'a|b': prints the first alternative that passes the test.
+first_that() {
+  local name
+  for name in ${2//|/ }; do
+    if "$1" "$name"; then
+      echo "$name"
+      return
+    fi
+  done
+  return 1
+}
+
+# need_packages PURPOSE...
+need_packages() {
+  local purpose choice missing=() names=() as_root=()
+  if ! command -v apt-get >/dev/null; then
+    say "not Debian or Ubuntu, so nothing is installed for you; docs/install.md lists what is needed"
+    return
+  fi
+  for purpose; do
+    for choice in ${packages[$purpose]}; do
+      first_that is_installed "$choice" >/dev/null || missing+=("$choice")
+    done
+  done
+  ((${#missing[@]})) || return 0
+
+  say "installing with apt-get: ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "cannot install them: you are not root, and there is no sudo"
+    as_root=(sudo)
+  fi
+  # One broken source in the machine's list should not stop the others from serving.
+  "${as_root[@]}" apt-get update -qq || say "apt-get update failed; going on with the lists that there are"
+  for choice in "${missing[@]}"; do
+    names+=("$(first_that is_available "$choice")") ||
+      fail "cannot install $choice: this distribution lacks it (adsm needs Debian 12, Ubuntu 24.04 or later)"
+  done
+  quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y --no-install-recommends --no-remove "${names[@]}"
+}
+
+# Puts an nvcc of CUDA 13 first on PATH, if there is one.
+find_nvcc() {
+  local nvcc
+  while read -r nvcc; do
+    if [[ $("$nvcc" --version 2>/dev/null) == *'release 13.'* ]]; then
+      [[ $nvcc == "$(command -v nvcc)" ]] || PATH=$(dirname "$nvcc"):$PATH
+      return
+    fi
+  done < <(
+    type -aP nvcc
+    printf '%s/bin/nvcc\n' "${CUDA_HOME:-}" /usr/local/cuda "$conda_folder"
+  )
+  return 1
+}
+
+need_nvcc() {
+  local conda
+  find_nvcc && return
+  conda=$(type -P micromamba mamba conda | head -n 1) || true
+  [[ -n $conda ]] || fail "cannot install nvcc: install the CUDA 13 toolkit, or micromamba or conda, and run this again"
+  say "no nvcc of CUDA 13 here; installing conda-forge's ${conda_packages[*]} in $conda_folder"
+  # The override keeps an old driver from blocking the install: the virtual GPUs need none.
+  CONDA_OVERRIDE_CUDA=13.0 quietly "$conda" create --yes --prefix "$conda_folder" \
+    --override-channels --channel conda-forge "${conda_packages[@]}"
+  find_nvcc || fail "$conda_folder/bin/nvcc does not run"
+}
