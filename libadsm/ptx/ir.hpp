@@ -28,8 +28,12 @@ unsigned sizeOf(Type type);  // in bytes; 0 for none and pred
 bool isSigned(Type type);
 bool isFloat(Type type);
 std::string_view nameOf(Type type);
+std::optional<Type> typeNamed(std::string_view name);
 
 enum class Space : std::uint8_t { generic, param, global, shared, local, constant };
+
+std::string_view nameOf(Space space);
+std::optional<Space> spaceNamed(std::string_view name);  // "shared::cta" is shared, and so on
 
 // The first word of an instruction. A name that C++ reserves ends in an underscore.
 enum class Opcode : std::uint8_t {
@@ -81,11 +85,16 @@ struct Instruction {
   std::vector<Operand> operands;       // as written; a call has [list of results,] callee[, list][, prototype]
   std::uint32_t line = 0;              // in the PTX text
   SourcePosition source;
+  std::vector<std::string> pragmas;  // hints to ptxas that stand just before it, such as "nounroll"
 
   bool has(std::string_view modifier) const;
   Type type() const { return types.empty() ? Type::none : types.front(); }
   std::string spelling() const;  // "ld.global.nc.v2.f32"
+  const Operand& callee() const;  // of a call: a function or a reg
 };
+
+// The instruction spelt "ld.global.f32" or the like, with its decoded fields filled in.
+Instruction makeInstruction(std::string_view spelling, std::vector<Operand> operands = {});
 
 struct Register {
   std::string name;  // unique in its function
@@ -113,6 +122,8 @@ struct Variable {
   std::uint32_t alignment = 1;
   std::vector<std::uint8_t> initialValue;  // the rest, up to `size`, is zero
   std::vector<Relocation> relocations;
+  std::optional<Space> pointee;  // of a kernel's parameter that is marked .ptr
+  std::uint32_t pointeeAlignment = 0;  // 0 if not stated
 };
 
 struct Label {
@@ -184,6 +195,9 @@ struct Reach {
   std::vector<std::uint32_t> functions, variables;
 };
 Reach reachOf(const Module& module, std::uint32_t kernel);
+
+// The functions that are named other than as the callee of a call, sorted.
+std::vector<std::uint32_t> addressTakenFunctions(const Module& module);
 
 Module parse(std::string_view text);  // throws FormatError
 std::string print(const Module& module);

@@ -1,0 +1,5 @@
+ptx_sources = files('ir.cpp', 'print.cpp', 'reach.cpp',
+  'parser/constant.cpp', 'parser/declaration.cpp', 'parser/function.cpp', 'parser/instruction.cpp',
+  'parser/lexer.cpp', 'parser/module.cpp', 'parser/scopes.cpp')
+ptx_library = static_library('ptx', ptx_sources, include_directories: includes)
+ptx = declare_dependency(link_with: ptx_library, include_directories: includes)
