@@ -20,8 +20,8 @@ struct WrappedImages {
 };
 WrappedImages unwrap(const void* wrapper);
 
-// The PTX in `image` (PTX text, a fat binary or a cubin; untrusted) that best suits a GPU of this architecture,
-// such as 90. Nothing if there is none that such a GPU could run. Throws FormatError.
+// The PTX in `image` (PTX text, a fat binary or a cubin; untrusted) that best suits a GPU of this
+// architecture, such as 90. Nothing if there is none that such a GPU could run. Throws FormatError.
 std::optional<std::string> extractPtx(std::span<const std::byte> image, unsigned architecture);
 
 // Joins separately compiled modules into one. Throws FormatError.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <unordered_map>
 
 namespace adsm::ptx {
@@ -14,14 +15,16 @@ struct TypeFacts {
 
 // In the order of Type.
 constexpr std::array<TypeFacts, 24> typeFacts{{
-    {"", 0},      {"pred", 0}, {"b8", 1},    {"b16", 2},  {"b32", 4},    {"b64", 8},  {"b128", 16}, {"u8", 1},
-    {"u16", 2},   {"u32", 4},  {"u64", 8},   {"s8", 1},   {"s16", 2},    {"s32", 4},  {"s64", 8},   {"u16x2", 4},
-    {"s16x2", 4}, {"f16", 2},  {"f16x2", 4}, {"bf16", 2}, {"bf16x2", 4}, {"tf32", 4}, {"f32", 4},   {"f64", 8},
+    {"", 0},      {"pred", 0}, {"b8", 1},     {"b16", 2},   {"b32", 4},   {"b64", 8},
+    {"b128", 16}, {"u8", 1},   {"u16", 2},    {"u32", 4},   {"u64", 8},   {"s8", 1},
+    {"s16", 2},   {"s32", 4},  {"s64", 8},    {"u16x2", 4}, {"s16x2", 4}, {"f16", 2},
+    {"f16x2", 4}, {"bf16", 2}, {"bf16x2", 4}, {"tf32", 4},  {"f32", 4},   {"f64", 8},
 }};
 static_assert(typeFacts.size() == static_cast<std::size_t>(Type::f64) + 1);
 
 // In the order of Space.
-constexpr std::array<std::string_view, 6> spaceNames{"generic", "param", "global", "shared", "local", "const"};
+constexpr std::array<std::string_view, 6> spaceNames{"generic", "param", "global",
+                                                     "shared",  "local", "const"};
 
 Opcode opcodeNamed(std::string_view name) {
   // Never destroyed: modules may be parsed while the process exits.
@@ -74,7 +77,8 @@ std::optional<Type> typeNamed(std::string_view name) {
   if (name.size() < 2) return std::nullopt;
   for (std::size_t index = 1; index < typeFacts.size(); ++index) {
     const std::string_view candidate = typeFacts[index].name;
-    if (candidate[0] == name[0] && candidate[1] == name[1] && candidate == name) return static_cast<Type>(index);
+    if (candidate[0] == name[0] && candidate[1] == name[1] && candidate == name)
+      return static_cast<Type>(index);
   }
   return std::nullopt;
 }
@@ -120,6 +124,12 @@ Instruction makeInstruction(std::string_view spelling, std::vector<Operand> oper
   return instruction;
 }
 
+unsigned Module::architecture() const {
+  unsigned number = 0;
+  std::from_chars(target.data() + (target.find('_') + 1), target.data() + target.size(), number);
+  return number;
+}
+
 std::optional<std::uint32_t> Module::findFunction(std::string_view name) const {
   return findNamed(functions, name);
 }
@@ -132,7 +142,8 @@ ParameterLayout parameterLayout(const Function& kernel) {
   ParameterLayout layout;
   for (const Operand& parameter : kernel.parameters) {
     const Variable& variable = kernel.variables.at(parameter.index);
-    const std::uint32_t offset = (layout.size + variable.alignment - 1) / variable.alignment * variable.alignment;
+    const std::uint32_t offset =
+        (layout.size + variable.alignment - 1) / variable.alignment * variable.alignment;
     layout.slots.push_back({offset, static_cast<std::uint32_t>(variable.size)});
     layout.size = offset + variable.size;
   }

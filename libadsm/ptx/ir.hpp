@@ -1,5 +1,6 @@
 // PTX as plain data. Names are resolved to indices and nested scopes are flattened, so a user of the IR never
-// looks anything up by name. An instruction that the parser has never heard of is kept, and prints as it came.
+// looks anything up by name. An instruction that the parser has never heard of is kept, and prints as it
+// came.
 #pragma once
 
 #include <cstdint>
@@ -82,14 +83,14 @@ struct Instruction {
   Space space = Space::generic;        // decoded: the first one named
   std::uint8_t vectorWidth = 1;        // decoded
   std::optional<Operand> guard;        // @p or @!p
-  std::vector<Operand> operands;       // as written; a call has [list of results,] callee[, list][, prototype]
-  std::uint32_t line = 0;              // in the PTX text
+  std::vector<Operand> operands;  // as written; a call has [list of results,] callee[, list][, prototype]
+  std::uint32_t line = 0;         // in the PTX text
   SourcePosition source;
   std::vector<std::string> pragmas;  // hints to ptxas that stand just before it, such as "nounroll"
 
   bool has(std::string_view modifier) const;
   Type type() const { return types.empty() ? Type::none : types.front(); }
-  std::string spelling() const;  // "ld.global.nc.v2.f32"
+  std::string spelling() const;   // "ld.global.nc.v2.f32"
   const Operand& callee() const;  // of a call: a function or a reg
 };
 
@@ -122,7 +123,7 @@ struct Variable {
   std::uint32_t alignment = 1;
   std::vector<std::uint8_t> initialValue;  // the rest, up to `size`, is zero
   std::vector<Relocation> relocations;
-  std::optional<Space> pointee;  // of a kernel's parameter that is marked .ptr
+  std::optional<Space> pointee;        // of a kernel's parameter that is marked .ptr
   std::uint32_t pointeeAlignment = 0;  // 0 if not stated
 };
 
@@ -169,6 +170,7 @@ struct Module {
   std::vector<Variable> variables;
   std::vector<Function> functions;
 
+  unsigned architecture() const;  // 75 for "sm_75"
   std::optional<std::uint32_t> findFunction(std::string_view name) const;
   std::optional<std::uint32_t> findVariable(std::string_view name) const;
 };
@@ -190,7 +192,8 @@ struct ParameterLayout {
 ParameterLayout parameterLayout(const Function& kernel);
 
 // What a kernel can reach: by calls, by addresses that it takes, and through initial values. An indirect call
-// reaches every function whose address the module takes. Both lists are sorted, and hold indices in the module.
+// reaches every function whose address the module takes. Both lists are sorted, and hold indices in the
+// module.
 struct Reach {
   std::vector<std::uint32_t> functions, variables;
 };

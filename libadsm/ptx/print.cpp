@@ -35,7 +35,8 @@ std::vector<std::uint32_t> declarationOrder(const std::vector<Variable>& variabl
       if (next == variables[index].relocations.size()) {
         order.push_back(index);
         path.pop_back();
-      } else if (const Operand& target = variables[index].relocations[next++].target; target.kind == Kind::moduleVariable) {
+      } else if (const Operand& target = variables[index].relocations[next++].target;
+                 target.kind == Kind::moduleVariable) {
         enter(target.index);
       }
     }
@@ -61,7 +62,8 @@ class Printer {
   explicit Printer(const Module& module) : module_(module) {}
 
   std::string print() {
-    put(".version ", module_.versionMajor, ".", module_.versionMinor, "\n.target ", module_.target, "\n.address_size 64\n\n");
+    put(".version ", module_.versionMajor, ".", module_.versionMinor, "\n.target ", module_.target,
+        "\n.address_size 64\n\n");
     for (const SourceFile& file : module_.files) {
       if (files_.insert(file.number).second) put(".file ", file.number, " \"", file.path, "\"\n");
     }
@@ -69,7 +71,8 @@ class Printer {
       putSignature(function);
       put(";\n");
     }
-    for (const std::uint32_t index : declarationOrder(module_.variables)) put(module_.variables[index], ";\n");
+    for (const std::uint32_t index : declarationOrder(module_.variables))
+      put(module_.variables[index], ";\n");
     for (const Function& function : module_.functions) {
       if (function.defined) putDefinition(function);
     }
@@ -91,7 +94,8 @@ class Printer {
   }
 
   void append(Hexadecimal number) {
-    for (int digit = number.digits - 1; digit >= 0; --digit) text_ += "0123456789ABCDEF"[number.bits >> (4 * digit) & 15];
+    for (int digit = number.digits - 1; digit >= 0; --digit)
+      text_ += "0123456789ABCDEF"[number.bits >> (4 * digit) & 15];
   }
 
   void putOffset(std::int64_t offset) {
@@ -112,12 +116,15 @@ class Printer {
   void append(const Operand& operand) {
     const auto bits = static_cast<std::uint64_t>(operand.value);
     switch (operand.kind) {
-      case Kind::reg: return putRegister(operand, function_->registers[operand.index].type == Type::pred ? "!" : "-");
+      case Kind::reg:
+        return putRegister(operand, function_->registers[operand.index].type == Type::pred ? "!" : "-");
       case Kind::special: return put(operand.name);
       case Kind::integer: return put(operand.value);
       case Kind::float32: return put("0f", Hexadecimal{bits, 8});
       case Kind::float64: return put("0d", Hexadecimal{bits, 16});
-      case Kind::localVariable: put(function_->variables[operand.index].name); return putOffset(operand.value);
+      case Kind::localVariable:
+        put(function_->variables[operand.index].name);
+        return putOffset(operand.value);
       case Kind::moduleVariable: put(module_.variables[operand.index].name); return putOffset(operand.value);
       case Kind::function: return put(module_.functions[operand.index].name);
       case Kind::label: return put(function_->labels[operand.index].name);
@@ -125,7 +132,8 @@ class Printer {
       case Kind::address:
         put("[", operand.elements[0]);
         putOffset(operand.value);
-        for (std::size_t index = 1; index < operand.elements.size(); ++index) put(", ", operand.elements[index]);
+        for (std::size_t index = 1; index < operand.elements.size(); ++index)
+          put(", ", operand.elements[index]);
         return put("]");
       case Kind::vector: return putEnclosed("{", operand.elements, "}");
       case Kind::list: return putEnclosed("(", operand.elements, ")");
@@ -168,7 +176,8 @@ class Printer {
       }
     }
     const std::vector<std::uint8_t>& bytes = variable.initialValue;
-    const std::uint64_t end = std::max(bytes.size(), relocations.empty() ? 0 : relocations.rbegin()->first + 1);
+    const std::uint64_t end =
+        std::max(bytes.size(), relocations.empty() ? 0 : relocations.rbegin()->first + 1);
     for (std::uint64_t offset = 0; offset < end; offset += width) {
       if (offset != 0) put(", ");
       if (const auto found = relocations.find(offset); found != relocations.end()) {
@@ -209,7 +218,8 @@ class Printer {
 
   void putSignature(const Function& function) {
     function_ = &function;
-    put(linkagePrefixes[static_cast<std::size_t>(function.linkage)], function.isKernel ? ".entry " : ".func ");
+    put(linkagePrefixes[static_cast<std::size_t>(function.linkage)],
+        function.isKernel ? ".entry " : ".func ");
     if (!function.results.empty()) {
       putParameters(function.results);
       put(" ");

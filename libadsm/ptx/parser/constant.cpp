@@ -71,7 +71,8 @@ template <typename Number>
 Number convert(const Lexer& lexer, std::string_view digits, auto... base) {
   Number number{};
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, base...);
-  if (error != std::errc{} || end != digits.end()) lexer.fail(quoted(lexer.peek().text) + " is not a valid number");
+  if (error != std::errc{} || end != digits.end())
+    lexer.fail(quoted(lexer.peek().text) + " is not a valid number");
   return number;
 }
 
@@ -86,8 +87,9 @@ Constant literalAt(const Lexer& lexer) {
   }
   const bool suffix = text.ends_with('U');
   if (suffix) text.remove_suffix(1);
-  const Bits bits = prefix == 'x' || prefix == 'b' ? convert<Bits>(lexer, text.substr(2), prefix == 'x' ? 16 : 2)
-                                                   : convert<Bits>(lexer, text, text[0] == '0' ? 8 : 10);
+  const Bits bits = prefix == 'x' || prefix == 'b'
+                        ? convert<Bits>(lexer, text.substr(2), prefix == 'x' ? 16 : 2)
+                        : convert<Bits>(lexer, text, text[0] == '0' ? 8 : 10);
   return {Kind::integer, bits, suffix || bits > INT64_MAX};
 }
 
@@ -134,7 +136,8 @@ Constant parseBinary(Lexer& lexer, int precedence, unsigned depth) {
   for (const BinaryOperator* next; (next = operatorAt(lexer)) != nullptr && next->precedence >= precedence;) {
     lexer.take();
     const Constant right = parseBinary(lexer, next->precedence + 1, depth + 1);
-    if ((next->symbol == "/" || next->symbol == "%") && right.bits == 0) lexer.fail("a constant is divided by zero");
+    if ((next->symbol == "/" || next->symbol == "%") && right.bits == 0)
+      lexer.fail("a constant is divided by zero");
     const bool shift = next->symbol == "<<" || next->symbol == ">>";
     const bool isUnsigned = left.isUnsigned || (right.isUnsigned && !shift);
     left = {Kind::integer, next->apply(integerOf(lexer, left), integerOf(lexer, right), isUnsigned),
@@ -155,8 +158,8 @@ Constant parseExpression(Lexer& lexer, unsigned depth) {
 }  // namespace
 
 bool atConstant(const Lexer& lexer) {
-  return lexer.at(Token::Kind::number) || lexer.at("WARP_SZ") || lexer.at("-") || lexer.at("+") || lexer.at("~") ||
-         lexer.at("!") || lexer.at("(");
+  return lexer.at(Token::Kind::number) || lexer.at("WARP_SZ") || lexer.at("-") || lexer.at("+") ||
+         lexer.at("~") || lexer.at("!") || lexer.at("(");
 }
 
 Operand parseConstant(Lexer& lexer) {

@@ -30,7 +30,8 @@ void parsePointee(Lexer& lexer, Variable& variable) {
 // Fills in a variable's initial value. `extents` are its dimensions, outermost first; only that one may be 0.
 class InitialiserParser {
  public:
-  InitialiserParser(Lexer& lexer, ModuleScope& scope, Variable& variable, const std::vector<std::uint64_t>& extents)
+  InitialiserParser(Lexer& lexer, ModuleScope& scope, Variable& variable,
+                    const std::vector<std::uint64_t>& extents)
       : lexer_(lexer), scope_(scope), variable_(variable), extents_(extents), width_(sizeOf(variable.type)) {}
 
   // Returns the number of bytes that the items stand for.
@@ -43,8 +44,10 @@ class InitialiserParser {
     for (std::size_t inner = dimension + 1; inner < extents_.size(); ++inner) stride *= extents_[inner];
     lexer_.expect("{");
     if (!lexer_.at("}")) do {
-        if (count == extents_[dimension] && count != 0) lexer_.fail(quoted(variable_.name) + " has too many initial values");
-        lexer_.checkLimit(offset + count * stride, limits::initialBytes, "the size of initial values in bytes");
+        if (count == extents_[dimension] && count != 0)
+          lexer_.fail(quoted(variable_.name) + " has too many initial values");
+        lexer_.checkLimit(offset + count * stride, limits::initialBytes,
+                          "the size of initial values in bytes");
         parse(dimension + 1, offset + count++ * stride);
       } while (lexer_.accept(","));
     lexer_.expect("}");
@@ -64,7 +67,8 @@ class InitialiserParser {
 
     const auto mask = static_cast<std::uint64_t>(constant.value);
     const int byte = std::countr_zero(mask) / 8;
-    if (mask == 0 || mask != std::uint64_t{0xFF} << (8 * byte)) lexer_.fail("a mask must select one whole byte");
+    if (mask == 0 || mask != std::uint64_t{0xFF} << (8 * byte))
+      lexer_.fail("a mask must select one whole byte");
     if (atConstant(lexer_)) {
       store(offset, (parseInteger(lexer_) & mask) >> (8 * byte));
     } else {
@@ -85,7 +89,8 @@ class InitialiserParser {
     }
     const auto found = scope_.symbols.find(name);
     if (found == scope_.symbols.end()) lexer_.fail(quoted(name) + " is not declared");
-    relocation.target = {.kind = found->second.kind, .index = found->second.index, .value = parseOffset(lexer_)};
+    relocation.target = {
+        .kind = found->second.kind, .index = found->second.index, .value = parseOffset(lexer_)};
     return relocation;
   }
 
@@ -93,10 +98,12 @@ class InitialiserParser {
     if (variable_.type != Type::f32 && variable_.type != Type::f64) return constant.value;
     const bool single = variable_.type == Type::f32;
     if (constant.kind == (single ? Kind::float32 : Kind::float64)) return constant.value;
-    const double number = constant.kind == Kind::integer   ? static_cast<double>(constant.value)
-                          : constant.kind == Kind::float64 ? std::bit_cast<double>(constant.value)
-                                                           : std::bit_cast<float>(static_cast<std::uint32_t>(constant.value));
-    return single ? std::bit_cast<std::uint32_t>(static_cast<float>(number)) : std::bit_cast<std::uint64_t>(number);
+    const double number = constant.kind == Kind::integer ? static_cast<double>(constant.value)
+                          : constant.kind == Kind::float64
+                              ? std::bit_cast<double>(constant.value)
+                              : std::bit_cast<float>(static_cast<std::uint32_t>(constant.value));
+    return single ? std::bit_cast<std::uint32_t>(static_cast<float>(number))
+                  : std::bit_cast<std::uint64_t>(number);
   }
 
   void store(std::uint64_t offset, std::uint64_t bits) {
@@ -151,10 +158,12 @@ Specifiers parseSpecifiers(Lexer& lexer) {
   return specifiers;
 }
 
-Variable parseVariable(Lexer& lexer, ModuleScope& scope, const Specifiers& specifiers, std::string_view name) {
+Variable parseVariable(Lexer& lexer, ModuleScope& scope, const Specifiers& specifiers,
+                       std::string_view name) {
   Variable variable = specifiers.variable;
   variable.name = name;
-  const std::uint64_t limit = variable.space == Space::global ? limits::variableBytes : limits::otherVariableBytes;
+  const std::uint64_t limit =
+      variable.space == Space::global ? limits::variableBytes : limits::otherVariableBytes;
   const char* const what = "the size of a variable in bytes";
 
   std::vector<std::uint64_t> extents;

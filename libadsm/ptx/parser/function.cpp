@@ -13,7 +13,8 @@ using Kind = Operand::Kind;
 
 class FunctionParser {
  public:
-  FunctionParser(Lexer& lexer, ModuleScope& module) : lexer_(lexer), module_(module), scopes_(lexer, module, function_) {}
+  FunctionParser(Lexer& lexer, ModuleScope& module)
+      : lexer_(lexer), module_(module), scopes_(lexer, module, function_) {}
 
   void parse(Linkage linkage) {
     function_.linkage = linkage;
@@ -43,7 +44,8 @@ class FunctionParser {
     std::vector<Function>& functions = module_.module.functions;
     const auto [symbol, isNew] =
         module_.symbols.emplace(name, Symbol{Kind::function, static_cast<std::uint32_t>(functions.size())});
-    if (symbol->second.kind != Kind::function) lexer_.fail(quoted(name) + " is both a variable and a function");
+    if (symbol->second.kind != Kind::function)
+      lexer_.fail(quoted(name) + " is both a variable and a function");
     if (isNew) functions.emplace_back();
     return symbol->second.index;
   }
@@ -65,7 +67,8 @@ class FunctionParser {
     std::vector<Operand> parameters;
     parseSignatureList([&](const Specifiers& specifiers, std::string_view name) {
       if (specifiers.isRegister) {
-        if (function_.isKernel || specifiers.vectorWidth != 1) lexer_.fail(quoted(name) + " must be in .param space");
+        if (function_.isKernel || specifiers.vectorWidth != 1)
+          lexer_.fail(quoted(name) + " must be in .param space");
         scopes_.declareRegister(name, specifiers.variable.type, 1);
       } else {
         scopes_.declareVariable(name, parseVariable(lexer_, module_, specifiers, name));
@@ -78,7 +81,8 @@ class FunctionParser {
   void checkKernelParameters() const {
     // Slot by slot, so that an offset is refused before a later one can wrap around.
     for (const ParameterLayout::Slot& slot : parameterLayout(function_).slots) {
-      lexer_.checkLimit(slot.offset + slot.size, limits::parameterBytes, "the size of a kernel's parameters in bytes");
+      lexer_.checkLimit(slot.offset + slot.size, limits::parameterBytes,
+                        "the size of a kernel's parameters in bytes");
     }
   }
 
@@ -205,7 +209,8 @@ class FunctionParser {
 
   Operand findFunction(std::string_view name) {
     std::optional<Operand> operand = scopes_.find(name);
-    if (!operand || operand->kind != Kind::function) lexer_.fail(quoted(name) + " is not a declared function");
+    if (!operand || operand->kind != Kind::function)
+      lexer_.fail(quoted(name) + " is not a declared function");
     return std::move(*operand);
   }
 
@@ -219,7 +224,8 @@ class FunctionParser {
     parseList(prototype.results);
     lexer_.expect("_");
     parseList(prototype.parameters);
-    while (lexer_.at(Token::Kind::directive) || lexer_.at(Token::Kind::number)) lexer_.take();  // such as .noreturn
+    while (lexer_.at(Token::Kind::directive) || lexer_.at(Token::Kind::number))
+      lexer_.take();  // such as .noreturn
     lexer_.expect(";");
     return prototype;
   }

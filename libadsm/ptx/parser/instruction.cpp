@@ -25,7 +25,8 @@ bool isSpecialRegister(std::string_view name) {
 
 class OperandParser {
  public:
-  OperandParser(Lexer& lexer, FunctionScopes& scopes, bool inCall) : lexer_(lexer), scopes_(scopes), inCall_(inCall) {}
+  OperandParser(Lexer& lexer, FunctionScopes& scopes, bool inCall)
+      : lexer_(lexer), scopes_(scopes), inCall_(inCall) {}
 
   // Operands with commas between them, and the token that closes the list.
   std::vector<Operand> parseList(std::string_view closing, Operand (OperandParser::*parseItem)()) {
@@ -42,7 +43,8 @@ class OperandParser {
 
   Operand parseOperand() {
     if (lexer_.accept("[")) return parseAddress();
-    if (inCall_ && lexer_.accept("(")) return {.kind = Kind::list, .elements = parseList(")", &OperandParser::parseScalar)};
+    if (inCall_ && lexer_.accept("("))
+      return {.kind = Kind::list, .elements = parseList(")", &OperandParser::parseScalar)};
     Operand first = parseValue();
     if (!lexer_.accept("|")) return first;
     return {.kind = Kind::pair, .elements = {std::move(first), parseScalar()}};
@@ -116,7 +118,8 @@ class OperandParser {
   Operand parseLane(const Operand& vector) {
     const std::string_view selector = lexer_.takeModifier();
     const std::size_t position = std::string_view("xyzwrgba").find(selector);
-    if (selector.size() != 1 || position == std::string_view::npos || position % 4 >= vector.elements.size()) {
+    if (selector.size() != 1 || position == std::string_view::npos ||
+        position % 4 >= vector.elements.size()) {
       lexer_.fail("this vector has no element " + quoted(selector));
     }
     return vector.elements[position % 4];
@@ -132,7 +135,8 @@ void checkControlFlow(const Instruction& instruction, std::uint32_t line) {
   const std::vector<Operand>& operands = instruction.operands;
   if (instruction.opcode == Opcode::call) {
     const std::size_t callee = !operands.empty() && operands[0].kind == Kind::list ? 1 : 0;
-    if (callee == operands.size() || (operands[callee].kind != Kind::function && operands[callee].kind != Kind::reg)) {
+    if (callee == operands.size() ||
+        (operands[callee].kind != Kind::function && operands[callee].kind != Kind::reg)) {
       Lexer::failAt(line, "a call needs a declared function or register to call");
     }
   } else if (instruction.opcode == Opcode::bra && (operands.size() != 1 || operands[0].kind != Kind::label)) {
@@ -159,7 +163,8 @@ Operand parseGuard(Lexer& lexer, FunctionScopes& scopes) {
   const bool negated = lexer.accept("!");
   const std::string_view name = lexer.expectName();
   std::optional<Operand> guard = scopes.find(name);
-  if (!guard || guard->kind != Kind::reg) lexer.fail("the guard " + quoted(name) + " is not a declared register");
+  if (!guard || guard->kind != Kind::reg)
+    lexer.fail("the guard " + quoted(name) + " is not a declared register");
   guard->negated = negated;
   return std::move(*guard);
 }

@@ -17,7 +17,8 @@ constexpr CharacterSet setOf(std::string_view characters) {
   return set;
 }
 
-constexpr CharacterSet wordCharacters = setOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$");
+constexpr CharacterSet wordCharacters =
+    setOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$");
 constexpr CharacterSet blanks = setOf(" \t\r\n\f\v");
 constexpr CharacterSet symbols = setOf(",;:(){}[]<>@!|+-*/%&^~=?");
 constexpr CharacterSet bracesAndTheirDisguises = setOf("{}/\"\n");
@@ -40,7 +41,8 @@ bool isTwoCharacterSymbol(char first, char second) {
 std::string quoted(std::string_view text) {
   constexpr std::size_t longest = 200;
   std::string result = "'";
-  for (const char character : text.substr(0, longest)) result += character >= ' ' && character <= '~' ? character : '?';
+  for (const char character : text.substr(0, longest))
+    result += character >= ' ' && character <= '~' ? character : '?';
   return result + (text.size() > longest ? "...'" : "'");
 }
 
@@ -125,7 +127,8 @@ void Lexer::advance() {
   } else if (isDigit(first)) {
     token_.kind = Token::Kind::number;
     scanNumber();
-  } else if (in(wordCharacters, first) || ((first == '%' || first == '.') && in(wordCharacters, character(1)))) {
+  } else if (in(wordCharacters, first) ||
+             ((first == '%' || first == '.') && in(wordCharacters, character(1)))) {
     token_.kind = first == '.' ? Token::Kind::directive : Token::Kind::name;
     scanWord();
   } else if (first == '"') {
@@ -135,7 +138,8 @@ void Lexer::advance() {
     token_.kind = Token::Kind::symbol;
     position_ += isTwoCharacterSymbol(first, character(1)) ? 2 : 1;
   } else {
-    fail("a character with code " + std::to_string(static_cast<unsigned char>(first)) + " cannot be part of PTX");
+    fail("a character with code " + std::to_string(static_cast<unsigned char>(first)) +
+         " cannot be part of PTX");
   }
   token_.text = {text_.data() + start, position_ - start};
   checkLimit(token_.text.size(), limits::nameBytes, "the length of a name or string");

@@ -1,7 +1,6 @@
-#include <charconv>
-
 #include "libadsm/ptx/parser/constant.hpp"
 #include "libadsm/ptx/parser/function.hpp"
+#include "libadsm/ptx/parser/header.hpp"
 #include "libadsm/ptx/walk.hpp"
 
 namespace adsm::ptx {
@@ -14,37 +13,17 @@ class ModuleParser {
   explicit ModuleParser(std::string_view text) : lexer_(text) {}
 
   Module parse() {
-    parseVersion();
-    parseTarget();
+    module_ = parseHeader(lexer_);
     while (!lexer_.at(Token::Kind::end)) parseDirective();
     resolveAliases();
     return std::move(module_);
   }
 
  private:
-  void parseVersion() {
-    if (!lexer_.accept(".version")) lexer_.failExpecting("'.version', with which PTX starts");
-    const std::string_view text = lexer_.peek().text;
-    const char* const dot = std::from_chars(text.begin(), text.end(), module_.versionMajor).ptr;
-    if (dot == text.end() || *dot != '.' || std::from_chars(dot + 1, text.end(), module_.versionMinor).ptr != text.end()) {
-      lexer_.failExpecting("a version such as 9.0");
-    }
-    lexer_.take();
-  }
-
-  // Options such as `debug` are dropped, with the sections that they announce.
-  void parseTarget() {
-    lexer_.expect(".target");
-    do {
-      const std::string_view word = lexer_.expectName();
-      if (word.starts_with("sm_") || word.starts_with("compute_")) module_.target = word;
-    } while (lexer_.accept(","));
-    if (module_.target.empty()) lexer_.fail(".target names no architecture");
-  }
-
   void parseDirective() {
     if (lexer_.accept(".address_size")) {
-      if (!lexer_.accept("64")) lexer_.fail("only 64-bit addresses are supported: compile for a 64-bit target");
+      if (!lexer_.accept("64"))
+        lexer_.fail("only 64-bit addresses are supported: compile for a 64-bit target");
     } else if (lexer_.accept(".file")) {
       parseFile();
     } else if (lexer_.accept(".section")) {
@@ -68,8 +47,9 @@ class ModuleParser {
     SourceFile& file = module_.files.emplace_back();
     file.number = parseCount(lexer_, UINT32_MAX, "a file's number");
     file.path = lexer_.expectString();
-    if (lexer_.at(Token::Kind::string)) file.path.append("/").append(lexer_.expectString());  // after a folder
-    while (lexer_.accept(",")) parseInteger(lexer_);  // the file's time and size
+    if (lexer_.at(Token::Kind::string))
+      file.path.append("/").append(lexer_.expectString());  // after a folder
+    while (lexer_.accept(",")) parseInteger(lexer_);        // the file's time and size
   }
 
   Linkage parseLinkage() {
@@ -82,22 +62,25 @@ class ModuleParser {
 
   void parseVariables(Linkage linkage) {
     Specifiers specifiers = parseSpecifiers(lexer_);
-    if (specifiers.isRegister || specifiers.variable.space == Space::param || specifiers.variable.space == Space::local) {
+    if (specifiers.isRegister || specifiers.variable.space == Space::param ||
+        specifiers.variable.space == Space::local) {
       lexer_.fail("only .global, .const and .shared variables can be declared outside a function");
     }
     specifiers.variable.linkage = linkage;
     do {
       // Declared first, because its initial value may hold its own address.
       const std::string_view name = lexer_.expectName();
-      const auto [entry, isNew] =
-          scope_.symbols.emplace(name, Symbol{Kind::moduleVariable, static_cast<std::uint32_t>(module_.variables.size())});
+      const auto [entry, isNew] = scope_.symbols.emplace(
+          name, Symbol{Kind::moduleVariable, static_cast<std::uint32_t>(module_.variables.size())});
       const Symbol symbol = entry->second;
-      if (symbol.kind != Kind::moduleVariable) lexer_.fail(quoted(name) + " is both a variable and a function");
+      if (symbol.kind != Kind::moduleVariable)
+        lexer_.fail(quoted(name) + " is both a variable and a function");
       Variable variable = parseVariable(lexer_, scope_, specifiers, name);
       if (isNew) {
         module_.variables.push_back(std::move(variable));
       } else if (linkage != Linkage::external) {
-        if (module_.variables[symbol.index].linkage != Linkage::external) lexer_.fail(quoted(name) + " is defined twice");
+        if (module_.variables[symbol.index].linkage != Linkage::external)
+          lexer_.fail(quoted(name) + " is defined twice");
         module_.variables[symbol.index] = std::move(variable);
       }
     } while (lexer_.accept(","));
@@ -113,7 +96,8 @@ class ModuleParser {
 
   std::uint32_t parseFunctionName() {
     const auto found = scope_.symbols.find(lexer_.peek().text);
-    if (found == scope_.symbols.end() || found->second.kind != Kind::function) lexer_.failExpecting("a declared function");
+    if (found == scope_.symbols.end() || found->second.kind != Kind::function)
+      lexer_.failExpecting("a declared function");
     lexer_.take();
     return found->second.index;
   }
@@ -122,7 +106,8 @@ class ModuleParser {
     if (aliases_.empty()) return;
     walkModule(module_, [&](Operand& operand) {
       if (operand.kind != Kind::function) return;
-      if (const auto found = aliases_.find(operand.index); found != aliases_.end()) operand.index = found->second;
+      if (const auto found = aliases_.find(operand.index); found != aliases_.end())
+        operand.index = found->second;
     });
     for (const auto& [alias, function] : aliases_) {
       if (!module_.functions[alias].defined) module_.functions[alias].linkage = Linkage::external;

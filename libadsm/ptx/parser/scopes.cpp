@@ -29,7 +29,8 @@ void FunctionScopes::declareRegister(std::string_view name, Type type, unsigned 
   declare(scopes_.back().names, name, {.type = type, .vectorWidth = vectorWidth});
 }
 
-void FunctionScopes::declareRegisters(std::string_view prefix, std::uint64_t count, Type type, unsigned vectorWidth) {
+void FunctionScopes::declareRegisters(std::string_view prefix, std::uint64_t count, Type type,
+                                      unsigned vectorWidth) {
   declare(scopes_.back().ranges, prefix, {.type = type, .vectorWidth = vectorWidth, .count = count});
 }
 
@@ -129,7 +130,8 @@ std::string FunctionScopes::uniqueName(std::string_view name) {
   // Once flattened, a name would hide the module's for the whole function, so those count as taken.
   if (!module_.symbols.contains(name) && takenNames_.insert(name).second) return std::string(name);
   for (;;) {
-    std::string candidate = std::string(name.substr(0, limits::nameBytes / 2)) + "$" + std::to_string(++renamed_);
+    std::string candidate =
+        std::string(name.substr(0, limits::nameBytes / 2)) + "$" + std::to_string(++renamed_);
     if (module_.symbols.contains(candidate) || takenNames_.contains(candidate)) continue;
     char* const kept = static_cast<char*>(memory_.allocate(candidate.size(), 1));
     std::ranges::copy(candidate, kept);
