@@ -1,5 +1,6 @@
 os_sources = files(
   'command.cpp',
+  'imports.cpp',
   'library.cpp',
   'process.cpp',
   'signals.cpp',
