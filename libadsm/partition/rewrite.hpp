@@ -1,7 +1,8 @@
 // Turns a kernel into one that runs on a device's window of the arena, and as any box of its grid.
 //
-// A pointer's value stays the host address everywhere. The window's offset is added only where an address in the
-// arena is used. Other addresses (pinned host memory, ordinary device memory, shared, local) pass unchanged.
+// A pointer's value stays the host address everywhere. The window's offset is added only where an address in
+// the arena is used. Other addresses (pinned host memory, ordinary device memory, shared, local) pass
+// unchanged.
 #pragma once
 
 #include <cstdint>
@@ -13,12 +14,17 @@
 
 namespace adsm::partition {
 
-// An access that must be shown, at run time, to lie inside one of some Bounds.
+// An access that must be shown, at run time, to lie inside one of some Bounds. An address outside the arena
+// passes.
 struct RangeCheck {
   ptx::Site site;                    // in the kernel's own body
   std::vector<std::uint32_t> slots;  // indices of Bounds
   bool operator==(const RangeCheck&) const = default;
 };
+
+// Whether an instruction can be the site of a RangeCheck: a load, a store, an atomic, an asynchronous copy or
+// a matrix load or store, in global or generic space.
+bool isCheckable(const ptx::Instruction& instruction);
 
 // The rewritten kernel has one more parameter, aligned to 8: a SubGrid, then one Bounds for each slot.
 struct SubGrid {
@@ -38,6 +44,10 @@ struct MissReport {
 
 // The start of the rewritten module's variable `environmentName`, which the loader fills in once. The host
 // address of each of RewrittenKernel::variables follows, 8 bytes each.
+//
+// The test is made on a pointer before offsets are added to it, and programs form `a - lo` and `end + 1`. So
+// no allocation may lie near either end of the arena, and no other memory that kernels use may lie just
+// outside it.
 struct Environment {
   std::uint64_t arenaBegin = 0, arenaSize = 0;
   std::uint64_t windowOffset = 0;  // device address minus host address
@@ -50,17 +60,22 @@ struct RewrittenKernel {
   std::string ptx;  // a module with this kernel, under its own name, and what it reaches
   // Indices in the original module's variables:
   std::vector<std::uint32_t> variables;  // those whose addresses follow the Environment
-  std::vector<std::uint32_t> constants;  // .const ones with a home in the arena, which the loader keeps up to date
+  std::vector<std::uint32_t>
+      constants;  // .const ones with a home in the arena, which the loader keeps up to date
 };
 
-// Whether a module's variable has its one logical copy in the arena: all in .global and .const space, except the
-// compiler's own read-only data (string literals, tables of the maths library) that nothing outside can name.
+// Whether a module's variable has its one logical copy in the arena: all in .global and .const space, except
+// the compiler's own read-only data (string literals, tables of the maths library) that nothing outside can
+// name.
 bool livesInArena(const ptx::Module& module, std::uint32_t variable);
 
-// A function's address as rewritten code knows it. It is the same on every device and in every kernel of a module.
+// A function's address as rewritten code knows it. It is the same on every device and in every kernel of a
+// module.
 std::uint64_t functionAddress(std::uint32_t function);
 
-// Throws ptx::FormatError, naming the instruction, if the kernel uses an address in a way that cannot be rewritten.
-RewrittenKernel rewrite(const ptx::Module& module, std::uint32_t kernel, const std::vector<RangeCheck>& checks);
+// Throws ptx::FormatError, naming the instruction, if the kernel uses an address in a way that cannot be
+// rewritten.
+RewrittenKernel rewrite(const ptx::Module& module, std::uint32_t kernel,
+                        const std::vector<RangeCheck>& checks);
 
 }  // namespace adsm::partition
