@@ -46,8 +46,8 @@ struct LaunchValues {
   std::uint64_t arenaBegin = 0, arenaEnd = 0;  // a 64-bit argument in here is a pointer to shared memory
 };
 
-// What one instruction does to global memory. Shared, local, param and constant memory are left out, and so are
-// variables that are private to the module.
+// What one instruction does to global memory. Shared, local, param and constant memory are left out, and so
+// are variables that are private to the module.
 struct Access {
   enum class Knowledge : std::uint8_t {
     bounded,        // it stays inside `may`
@@ -58,8 +58,8 @@ struct Access {
   ptx::Site site;
   bool reads = false, writes = false;  // an atomic does both
   Knowledge knowledge = Knowledge::unknownBase;
-  // The bounds are only those of a value that is not known (a loaded 32-bit index, say), so they may be far too
-  // wide. Only with `bases`, and for a site in the kernel's own body.
+  // The bounds are only those of a value that is not known (a loaded 32-bit index, say), so they may be far
+  // too wide. Only with `bases`, and for a site in the kernel's own body.
   bool loose = false;
   std::vector<std::uint64_t> bases;  // the pointers, from arguments or variables, that the address comes from
   std::vector<StridedRange> may;     // never too small
@@ -67,8 +67,9 @@ struct Access {
 };
 
 struct Footprint {
-  std::vector<Access> accesses;  // a site that the box cannot reach is left out; a site may come more than once
-  double instructions = 0;       // rough count of those that the box's threads execute, for the cost model
+  std::vector<Access>
+      accesses;             // a site that the box cannot reach is left out; a site may come more than once
+  double instructions = 0;  // rough count of those that the box's threads execute, for the cost model
 };
 
 // What holds for every launch of a kernel, its callees included.
@@ -76,13 +77,14 @@ struct KernelTraits {
   bool communicates = false;  // has global atomics, fences, or volatile or ordered global accesses
   bool usesTextures = false;  // or surfaces
   bool prints = false;
-  std::string unsplittable;  // why its grid must stay whole whatever it touches (clusters, %smid...), or empty
+  std::string
+      unsplittable;  // why its grid must stay whole whatever it touches (clusters, %smid...), or empty
   // One flag for each byte of the packed arguments: false if no footprint depends on that byte.
   std::vector<bool> relevantArguments;
 };
 
-// Immutable once built, so any thread may use it. `module` must outlive it. It never throws on a parsed module:
-// what it does not understand, or cannot finish within its budget, it answers with "unknown".
+// Immutable once built, so any thread may use it. `module` must outlive it. It never throws on a parsed
+// module: what it does not understand, or cannot finish within its budget, it answers with "unknown".
 class KernelAnalysis {
  public:
   KernelAnalysis(const ptx::Module& module, std::uint32_t kernel);
