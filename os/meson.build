@@ -1,6 +1,7 @@
 os_sources = files(
   'command.cpp',
   'imports.cpp',
+  'backing.cpp',
   'library.cpp',
   'process.cpp',
   'signals.cpp',

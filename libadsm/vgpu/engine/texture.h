@@ -1,5 +1,6 @@
-/* Texture and surface objects: what a handle points at, and the functions that kernels call on it. Plain C, so that
- * translated kernels can include it. The functions take no lock and own nothing, so a fault may leave them. */
+/* Texture and surface objects: what a handle points at, and the functions that kernels call on it. Plain C,
+ * so that translated kernels can include it. The functions take no lock and own nothing, so a fault may leave
+ * them. */
 #ifndef ADSM_VGPU_TEXTURE_H
 #define ADSM_VGPU_TEXTURE_H
 
@@ -27,7 +28,15 @@ typedef struct {
 } adsmTexture;
 
 /* PTX's .1d, .2d, .3d, .a1d, .a2d, .cube and .acube. */
-enum { adsmShape1d, adsmShape2d, adsmShape3d, adsmShapeLayered1d, adsmShapeLayered2d, adsmShapeCube, adsmShapeLayeredCube };
+enum {
+  adsmShape1d,
+  adsmShape2d,
+  adsmShape3d,
+  adsmShapeLayered1d,
+  adsmShapeLayered2d,
+  adsmShapeCube,
+  adsmShapeLayeredCube
+};
 
 /* Where an instruction reaches. Unused members are 0. */
 typedef struct {
@@ -43,7 +52,8 @@ typedef struct {
 /* What each function returns. All but the first end the kernel, with an illegal or a misaligned address. */
 enum { adsmTextureDone, adsmTextureBadHandle, adsmTextureOutOfRange, adsmTextureMisaligned };
 
-/* tex, also with .level or .grad (there is one level). `texel` gets the bits of four .u32, .s32 or .f32 values. */
+/* tex, also with .level or .grad (there is one level). `texel` gets the bits of four .u32, .s32 or .f32
+ * values. */
 int adsmTextureFetch(const adsmTexturePlace* place, uint32_t texel[4]);
 /* tld4: `channel` is 0 for .r to 3 for .a. */
 int adsmTextureGather(const adsmTexturePlace* place, uint32_t channel, uint32_t texels[4]);

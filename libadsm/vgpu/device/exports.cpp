@@ -1,0 +1,121 @@
+// The library's C boundary: exceptions become result codes here, and nowhere else.
+#include <adsm/virtual.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "libadsm/vgpu/device/calls.hpp"
+#include "libadsm/vgpu/device/machine.hpp"
+#include "libadsm/vgpu/device/observer.hpp"
+
+namespace adsm::vgpu {
+namespace {
+
+// Without destructors, so that calls work while a thread or the process ends.
+using Text = std::array<char, 4096>;
+thread_local Text lastFailure, reportedFailure;
+thread_local bool insideCall = false;
+
+CUresult fail(CUresult code, std::string_view text) {
+  lastFailure[text.copy(lastFailure.data(), lastFailure.size() - 1)] = '\0';
+  return code;
+}
+
+CUresult reportException() {
+  try {
+    throw;
+  } catch (const Failure& failure) {
+    return fail(failure.code(), failure.what());
+  } catch (const std::bad_alloc&) {
+    return fail(CUDA_ERROR_OUT_OF_MEMORY, "the host is out of memory");
+  } catch (const std::exception& error) {
+    return fail(CUDA_ERROR_UNKNOWN, error.what());
+  }
+}
+
+template <auto body, typename... Arguments>
+CUresult guarded(Arguments... arguments) noexcept {
+  // A real driver would deadlock on its own locks.
+  if (insideCall) return fail(CUDA_ERROR_NOT_PERMITTED, "the driver is re-entered from a fault or a signal");
+  insideCall = true;
+  CUresult result = CUDA_SUCCESS;
+  try {
+    result = body(arguments...);
+    if (result != CUDA_SUCCESS) fail(result, "");
+  } catch (...) {
+    result = reportException();
+  }
+  insideCall = false;
+  return result;
+}
+
+struct EntryPoint {
+  std::string_view name;
+  int version;
+  void* (*address)();
+};
+
+constexpr EntryPoint entryPoints[] = {
+#define ADSM_ENTRY_POINT(name, version) \
+  {"cu" #name, version,                 \
+   [] { return reinterpret_cast<void*>(PFN_cu##name##_v##version{guarded<calls::name>}); }},
+#include "libadsm/driver/entry_points.def"
+#undef ADSM_ENTRY_POINT
+};
+
+CUresult getProcAddress(const char* name, void** function, int version, cuuint64_t flags,
+                        CUdriverProcAddressQueryResult* status) {
+  int ownVersion = 0;
+  calls::DriverGetVersion(&ownVersion);
+  output(function) = nullptr;
+  require(version <= ownVersion, "that version is newer than the driver");
+  require(flags == CU_GET_PROC_ADDRESS_DEFAULT || flags == CU_GET_PROC_ADDRESS_LEGACY_STREAM,
+          "virtual GPUs have only the calls whose default stream is the legacy one");
+  const auto* found = std::ranges::find(entryPoints, std::string_view(&input(name)), &EntryPoint::name);
+  const bool known = found != std::end(entryPoints);
+  if (known && version >= found->version) *function = found->address();
+  if (status != nullptr) {
+    *status = *function != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS
+              : known              ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
+                                   : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  }
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+}  // namespace adsm::vgpu
+
+using namespace adsm::vgpu;
+
+#define ADSM_EXPORT extern "C" __attribute__((visibility("default")))
+
+ADSM_EXPORT CUresult cuInit(unsigned flags) {
+  return guarded<calls::Init>(flags);
+}
+
+ADSM_EXPORT CUresult cuDriverGetVersion(int* version) {
+  return guarded<calls::DriverGetVersion>(version);
+}
+
+ADSM_EXPORT CUresult cuGetProcAddress_v2(const char* name, void** function, int version, cuuint64_t flags,
+                                         CUdriverProcAddressQueryResult* status) {
+  return guarded<getProcAddress>(name, function, version, flags, status);
+}
+
+ADSM_EXPORT void adsmVirtualConfigure(const adsmVirtualMachine* machine) {
+  configure(*machine);
+}
+
+ADSM_EXPORT std::uint64_t adsmVirtualRemoteBytes() {
+  return remoteBytes();
+}
+
+ADSM_EXPORT const char* adsmVirtualLastFailure() {
+  reportedFailure = lastFailure;
+  return reportedFailure.data();
+}
+
+ADSM_EXPORT void adsmVirtualRecord(adsmVirtualRecorder recorder, void* user) {
+  setRecorder(recorder, user);
+}
