@@ -22,6 +22,15 @@ std::vector<char*> argumentVector(const Command& command) {
   return words;
 }
 
+std::vector<char*> environmentWithoutPreloads() {
+  std::vector<char*> variables;
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    if (!std::string_view(*variable).starts_with("LD_PRELOAD=")) variables.push_back(*variable);
+  }
+  variables.push_back(nullptr);
+  return variables;
+}
+
 std::string readToEnd(int descriptor) {
   std::string text;
   std::array<char, 4096> buffer{};
@@ -34,7 +43,7 @@ std::string readToEnd(int descriptor) {
 
 }  // namespace
 
-std::optional<std::string> outputOf(const Command& command) {
+Completion runToCompletion(const Command& command) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
   posix_spawn_file_actions_t actions;
@@ -43,8 +52,9 @@ std::optional<std::string> outputOf(const Command& command) {
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   const std::vector<char*> words = argumentVector(command);
+  const std::vector<char*> variables = environmentWithoutPreloads();
   pid_t child = 0;
-  const bool started = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ) == 0;
+  const bool started = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), variables.data()) == 0;
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
   std::string output = readToEnd(ends[0]);
@@ -52,8 +62,13 @@ std::optional<std::string> outputOf(const Command& command) {
 
   int status = 0;
   if (started) TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  if (!started || status != 0) return std::nullopt;
-  return output;
+  return {started && status == 0, std::move(output)};
+}
+
+std::optional<std::string> outputOf(const Command& command) {
+  Completion completion = runToCompletion(command);
+  if (!completion.succeeded) return std::nullopt;
+  return std::move(completion.output);
 }
 
 void replaceProcess(const Command& command) {

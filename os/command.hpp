@@ -10,7 +10,15 @@ namespace adsm::os {
 
 using Command = std::vector<std::string>;  // the program, then its arguments
 
-// All that the command prints, on either stream; nothing if it does not start or fails. It gets no input.
+struct Completion {
+  bool succeeded = false;
+  std::string output;  // on either stream
+};
+
+// The command gets no input, and none of the libraries that were preloaded into this process.
+Completion runToCompletion(const Command& command);
+
+// All that the command prints; nothing if it does not start or fails.
 std::optional<std::string> outputOf(const Command& command);
 
 // Becomes the command, so that its exit status and signals are this process's. Throws std::system_error.

@@ -3,7 +3,9 @@ os_sources = files(
   'imports.cpp',
   'backing.cpp',
   'library.cpp',
+  'private_folder.cpp',
   'process.cpp',
+  'processor.cpp',
   'signals.cpp',
 )
 os_library = static_library('os', os_sources, include_directories: includes, dependencies: [threads, dl, fmt, hwloc])

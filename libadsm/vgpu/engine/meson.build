@@ -1,0 +1,14 @@
+# Generated C starts with these two files, so they are built in as text.
+fs = import('fs')
+configure_file(input: 'prelude.hpp.in', output: 'prelude.hpp',
+  configuration: {'TEXT': fs.read('abi.h') + fs.read('prelude.inc')})
+
+vgpu_engine_sources = files(
+  'builtins.cpp', 'code_cache.cpp', 'emit_comparison.cpp', 'emit_control.cpp', 'emit_conversion.cpp',
+  'emit_float.cpp', 'emit_integer.cpp', 'emit_memory.cpp', 'emit_video.cpp', 'emitter.cpp', 'engine.cpp',
+  'flow.cpp', 'lane_loops.cpp', 'layout.cpp', 'pool.cpp', 'reals.cpp', 'rounding.cpp', 'special_registers.cpp',
+  'synchronisation.cpp', 'thread_block.cpp', 'translate.cpp', 'worker.cpp',
+)
+xxhash = dependency('libxxhash').partial_dependency(compile_args: true)
+vgpu_engine_library = static_library('vgpu_engine', vgpu_engine_sources, dependencies: [ptx, os, xxhash])
+vgpu_engine = declare_dependency(link_with: vgpu_engine_library, dependencies: [ptx, os])

@@ -1,0 +1,145 @@
+#include "libadsm/vgpu/engine/code_cache.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "os/command.hpp"
+#include "os/private_folder.hpp"
+#include "os/processor.hpp"
+
+namespace adsm::vgpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string digestOf(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  char text[33];
+  std::snprintf(text, sizeof text, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+  return text;
+}
+
+std::string contentsOf(const fs::path& file) {
+  std::ostringstream contents;
+  contents << std::ifstream(file, std::ios::binary).rdbuf();
+  return std::move(contents).str();
+}
+
+void append(const fs::path& file, const std::string& bytes) {
+  if (!(std::ofstream(file, std::ios::binary | std::ios::app) << bytes << std::flush)) {
+    throw std::runtime_error("cannot write " + file.string());
+  }
+}
+
+// An entry is a shared object, then a digest of it and its name. The loader would crash on one that was cut
+// off.
+std::string sealOf(std::string_view object, const std::string& name) {
+  return digestOf(digestOf(object) + name);
+}
+
+bool isWhole(const fs::path& entry) {
+  const std::string contents = contentsOf(entry);
+  const std::size_t sealBytes = digestOf("").size();
+  return contents.size() > sealBytes &&
+         contents.ends_with(
+             sealOf(std::string_view(contents).substr(0, contents.size() - sealBytes), entry.filename()));
+}
+
+fs::path findCompiler() {
+  for (const char* name : {"cc", "gcc", "clang"}) {
+    if (const auto found = os::findPrograms(name); !found.empty()) return found.front();
+  }
+  throw std::runtime_error("virtual GPUs need a C compiler, and none of cc, gcc and clang is on the PATH");
+}
+
+os::Command optionsFor(Optimisation optimisation) {
+  // Generated code relies on wrapping integers, on reading memory as any type, and on rounding just as it is
+  // written.
+  os::Command options{"-std=gnu11",
+                      "-w",
+                      "-pipe",
+                      "-fPIC",
+                      "-shared",
+                      "-nostartfiles",
+                      "-fwrapv",
+                      "-fno-strict-aliasing",
+                      "-ffp-contract=off",
+                      "-fno-math-errno",
+                      "-fno-trapping-math",
+                      "-fno-stack-protector",
+                      "-fno-asynchronous-unwind-tables"};
+  if (optimisation == Optimisation::quickToCompile) {
+    options.emplace_back("-O0");
+  } else {
+    options.insert(options.end(), {"-O2", "-ftree-vectorize", os::nativeCodeOption});
+  }
+  return options;
+}
+
+// The folders that may hold the cache, best first. The last ones serve users whose home cannot.
+std::vector<fs::path> cacheFolders() {
+  std::vector<fs::path> folders;
+  const auto add = [&](const char* root, const std::string& name) {
+    if (root != nullptr && fs::path(root).is_absolute()) folders.push_back(fs::path(root) / name);
+  };
+  const std::string temporaryName = "adsm-" + std::to_string(os::userId());
+  add(std::getenv("XDG_CACHE_HOME"), "adsm");
+  add(std::getenv("HOME"), ".cache/adsm");
+  add(std::getenv("TMPDIR"), temporaryName);
+  add("/tmp", temporaryName);
+  return folders;
+}
+
+os::Library open(const fs::path& file) {
+  std::string failure;
+  const std::optional<os::Library> library = os::Library::open(file, failure);
+  if (!library) throw std::runtime_error(failure);
+  return *library;
+}
+
+fs::path compile(const os::ScratchFolder& scratch, os::Command command, const std::string& source,
+                 const std::string& name) {
+  const fs::path input = scratch.path() / "kernel.c";
+  fs::path output = scratch.path() / name;
+  append(input, source);
+  command.insert(command.end(), {input, "-o", output, "-lm"});
+  const os::Completion completion = os::runToCompletion(command);
+  if (!completion.succeeded || !fs::exists(output)) {
+    throw std::runtime_error("the C compiler " + command.front() +
+                             " failed: " + completion.output.substr(0, 2000));
+  }
+  append(output, sealOf(contentsOf(output), name));
+  return output;
+}
+
+}  // namespace
+
+os::Library loadCompiled(const std::string& source, Optimisation optimisation) {
+  os::Command command = optionsFor(optimisation);
+  // Any right compiler gives the same behaviour, so a cached kernel needs none.
+  std::string key = digestOf(source) + os::processorIdentity();
+  for (const std::string& option : command) key += " " + option;
+  const std::string name = digestOf(key) + ".so";
+
+  for (const fs::path& folder : cacheFolders()) {
+    if (!os::makePrivateFolder(folder)) continue;
+    const fs::path entry = folder / name;
+    if (isWhole(entry)) return open(entry);
+    command.insert(command.begin(), findCompiler());
+    const os::ScratchFolder scratch(folder);
+    // Processes that race each put a whole file in place.
+    fs::rename(compile(scratch, command, source, name), entry);
+    return open(entry);
+  }
+  command.insert(command.begin(), findCompiler());
+  return open(compile(os::ScratchFolder("/tmp"), command, source, name));
+}
+
+}  // namespace adsm::vgpu
