@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "libadsm/analysis/operations.hpp"
+#include "libadsm/analysis/real.hpp"
 
 namespace adsm::analysis {
 namespace {
@@ -87,6 +88,10 @@ Interval Evaluator::boundsOf(const Cases& cases) const {
   return bounds;
 }
 
+bool Evaluator::isLoose(const Cases& cases) const {
+  return std::ranges::any_of(cases, [&](const Case& each) { return algebra_.isLoose(each.form.terms); });
+}
+
 Cases Evaluator::limited(Cases cases, unsigned width) {
   if (cases.empty()) return anyValue(width);
   for (Case& each : cases) each.form = each.form.wrapped(width);
@@ -159,6 +164,9 @@ Cases Evaluator::compute(const Node& node) {
     case Op::blockSize: return only({launch_.block[node.value], {}});
     case Op::gridSize: return only({launch_.grid[node.value], {}});
     case Op::iteration: return counter(node);
+    case Op::shrinking:
+    case Op::doubling: return geometric(node);
+    case Op::realToInteger: return fromReal(node);
     case Op::add:
     case Op::subtract:
       return modular([&](const Clause&, const Form& a, const Form& b) {
@@ -194,9 +202,30 @@ Cases Evaluator::compute(const Node& node) {
 Cases Evaluator::counter(const Node& node) {
   const Cases last = numberOf(node.operands[0], false);
   const Interval range{0, std::clamp<Wide>(boundsOf(last).high, 0, lowBits(64))};
-  const bool loose =
-      std::ranges::any_of(last, [&](const Case& each) { return algebra_.isLoose(each.form.terms); });
-  return only(algebra_.symbol({.range = range, .loose = loose}));
+  return only(algebra_.symbol({.range = range, .loose = isLoose(last)}));
+}
+
+Cases Evaluator::geometric(const Node& node) {
+  Interval range = boundsOf(numberOf(node.operands[0], node.isSigned));
+  if (node.op == Op::shrinking) {
+    range = range.hull(zero);
+  } else {
+    range.high = std::max(range.high, boundsOf(numberOf(node.operands[1], node.isSigned)).high);
+    const Interval type = Interval::ofType(node.width, node.isSigned);
+    if (range.low < 0 || !type.contains(range.scaled(2))) return anyValue(node.width);
+  }
+  return only(algebra_.opaque(range));
+}
+
+Cases Evaluator::fromReal(const Node& node) {
+  bool loose = false;
+  const auto integerBounds = [&](NodeId id, bool isSigned) {
+    const Cases cases = numberOf(id, isSigned);
+    loose = loose || isLoose(cases);
+    return boundsOf(cases);
+  };
+  const Interval range = integerBoundsOf(graph_, node, integerBounds, budget_);
+  return only(algebra_.symbol({.range = range, .opaque = true, .loose = loose}));
 }
 
 Cases Evaluator::selection(const Node& node) {

@@ -39,6 +39,7 @@ class Evaluator {
  private:
   Cases compute(const Node& node);
   Cases anyValue(unsigned width);
+  bool isLoose(const Cases& cases) const;
   Cases limited(Cases cases, unsigned width);
   void addNumber(Cases& out, const Case& value, unsigned width, bool isSigned);
   template <typename Operation>
@@ -46,6 +47,8 @@ class Evaluator {
   void addCase(Cases& out, Clause when, const Form& test, Interval range, const Form& form);
 
   Cases counter(const Node& node);
+  Cases geometric(const Node& node);
+  Cases fromReal(const Node& node);
   Cases selection(const Node& node);
   Cases division(const Node& node);
   Cases shift(const Node& node);

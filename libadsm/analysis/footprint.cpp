@@ -4,6 +4,7 @@
 #include "libadsm/analysis/projection.hpp"
 #include "libadsm/analysis/provenance.hpp"
 #include "libadsm/analysis/ranges.hpp"
+#include "libadsm/analysis/relevance.hpp"
 #include "libadsm/analysis/summary.hpp"
 
 namespace adsm::analysis {
@@ -26,28 +27,6 @@ StridedRange rangeOf(const Lattice& lattice, Wide base, unsigned size) {
   if (span > widestRange || start + span >= powerOfTwo(64)) throw TooHard("an address is not bounded");
   normalise(range);
   return range;
-}
-
-std::vector<bool> relevantArgumentsOf(const Summary& summary, std::size_t size) {
-  std::vector<NodeId> pending;
-  for (const SymbolicAccess& access : summary.accesses)
-    pending.insert(pending.end(), {access.address, access.condition});
-  std::vector<bool> relevant(size), seen(summary.graph.size());
-  while (!pending.empty()) {
-    const NodeId id = pending.back();
-    pending.pop_back();
-    if (seen[id]) continue;
-    seen[id] = true;
-    const Node node = summary.graph[id];
-    pending.insert(pending.end(), node.operands.begin(), node.operands.end());
-    if (node.op == Op::carried && node.width == 64) {
-      for (NodeId source : summary.graph.sourcesOf(id)) pending.push_back(source);
-    }
-    if (node.op != Op::argument) continue;
-    for (std::size_t byte = node.value; byte < std::min(size, node.value + node.width / 8); ++byte)
-      relevant[byte] = true;
-  }
-  return relevant;
 }
 
 // One call of KernelAnalysis::footprint.
@@ -130,9 +109,8 @@ struct KernelAnalysis::State {
 KernelAnalysis::KernelAnalysis(const ptx::Module& module, std::uint32_t kernel) {
   const ptx::Reach reach = ptx::reachOf(module, kernel);
   state_ = std::make_unique<State>(kernel, traitsOf(module, kernel, reach), summarise(module, kernel, reach));
-  std::vector<NodeId> addresses;
-  for (const SymbolicAccess& access : state_->summary.accesses) addresses.push_back(access.address);
-  state_->pointerNodes = pointerNodes(state_->summary.graph, std::move(addresses));
+  forgetTestsOnData(state_->summary);
+  state_->pointerNodes = pointerNodes(state_->summary.graph, state_->summary.addresses());
   state_->traits.relevantArguments =
       relevantArgumentsOf(state_->summary, ptx::parameterLayout(module.functions[kernel]).size);
 }

@@ -10,10 +10,16 @@ using ptx::Opcode;
 using ptx::Type;
 using Kind = ptx::Operand::Kind;
 
-// Of a type whose values are followed: a predicate or a plain integer. Otherwise 0.
+bool isReal(Type type) {
+  return type == Type::f32 || type == Type::f64;
+}
+
+// Of a type whose values are followed; otherwise 0.
 unsigned trackedWidth(Type type) {
   if (type == Type::pred) return 1;
-  if (ptx::isFloat(type) || type == Type::u16x2 || type == Type::s16x2 || type == Type::b128) return 0;
+  if ((ptx::isFloat(type) && !isReal(type)) || type == Type::u16x2 || type == Type::s16x2 ||
+      type == Type::b128)
+    return 0;
   return ptx::sizeOf(type) * 8;
 }
 
@@ -38,6 +44,16 @@ constexpr std::array<std::pair<std::string_view, Op>, 4> geometryRegisters{{{"%t
                                                                             {"%ctaid.", Op::blockIndex},
                                                                             {"%ntid.", Op::blockSize},
                                                                             {"%nctaid.", Op::gridSize}}};
+
+constexpr std::array<std::pair<Opcode, RealOperation>, 6> realOperations{{{Opcode::add, realAdd},
+                                                                          {Opcode::sub, realSubtract},
+                                                                          {Opcode::mul, realMultiply},
+                                                                          {Opcode::div, realDivide},
+                                                                          {Opcode::min, realMinimum},
+                                                                          {Opcode::max, realMaximum}}};
+
+constexpr std::array<std::pair<std::string_view, Rounding>, 4> roundings{
+    {{"rmi", roundingDown}, {"rpi", roundingUp}, {"rzi", roundingToZero}, {"rni", roundingToNearest}}};
 
 std::span<const ptx::Operand> elementsOf(const ptx::Operand& operand) {
   if (operand.kind == Kind::vector || operand.kind == Kind::pair) return operand.elements;
@@ -83,6 +99,10 @@ NodeId Frame::read(const ptx::Operand& operand, unsigned width) {
       if (operand.name.empty()) value = values_[operand.index];
       break;
     case Kind::integer: return graph_.constant(width, width == 1 ? operand.value != 0 : operand.value);
+    case Kind::float32:
+    case Kind::float64:
+      if (width == (operand.kind == Kind::float32 ? 32 : 64)) value = graph_.constant(width, operand.value);
+      break;
     case Kind::special: value = readSpecial(operand.name); break;
     case Kind::localVariable: value = readLocalAddress(operand); break;
     case Kind::moduleVariable:
@@ -122,7 +142,12 @@ void Frame::execute(const ptx::Instruction& instruction) {
   storage_.addWrites(instruction, written_);
   if (written_.empty()) return;
   const NodeId guard = guardOf(instruction);
-  if (instruction.operands.size() >= 2 && trackedWidth(instruction.type()) != 0) interpret(instruction);
+  // A whole number stands for another value, and not for bits, where a float is wanted.
+  const auto isInteger = [](const ptx::Operand& operand) { return operand.kind == Kind::integer; };
+  const bool convertsLiteral = std::ranges::any_of(instruction.types, ptx::isFloat) &&
+                               std::ranges::any_of(instruction.operands, isInteger);
+  if (instruction.operands.size() >= 2 && trackedWidth(instruction.type()) != 0 && !convertsLiteral)
+    interpret(instruction);
   for (Place place : written_) {
     const auto known = std::ranges::find(assigned_, place, &std::pair<Place, NodeId>::first);
     const NodeId value = known != assigned_.end() ? known->second : graph_.unknown(storage_.widthOf(place));
@@ -143,6 +168,15 @@ void Frame::interpret(const ptx::Instruction& instruction) {
     case Opcode::ldu: return load(instruction);
     case Opcode::st: return store(instruction);
     case Opcode::mov: return move(instruction);
+    case Opcode::selp: {
+      const unsigned width = trackedWidth(type);
+      const NodeId ifTrue = source(instruction, 1, width), ifFalse = source(instruction, 2, width);
+      return assign(target, graph_.select(source(instruction, 3, 1), ifTrue, ifFalse));
+    }
+    default: break;
+  }
+  if (std::ranges::any_of(instruction.types, ptx::isFloat)) return interpretReal(instruction);
+  switch (instruction.opcode) {
     case Opcode::setp: return compare(instruction);
     case Opcode::cvt:
       if (instruction.modifiers.size() == 2 && instruction.types.size() == 2 &&
@@ -159,6 +193,45 @@ void Frame::interpret(const ptx::Instruction& instruction) {
     default:
       if (const auto value = arithmetic(instruction)) assign(target, *value, ptx::isSigned(type));
   }
+}
+
+NodeId Frame::real(Node node) {
+  const auto isUnknown = [&](NodeId id) { return graph_[id].op == Op::unknown; };
+  return std::ranges::any_of(node.operands, isUnknown) ? graph_.unknown(node.width) : graph_.make(node);
+}
+
+void Frame::interpretReal(const ptx::Instruction& instruction) {
+  if (instruction.opcode == Opcode::cvt) return convertReal(instruction);
+  // `abs`, or a third source, makes another function of min and max.
+  const bool fused = instruction.opcode == Opcode::fma;
+  if (instruction.types.size() != 1 || instruction.has("abs") ||
+      instruction.operands.size() != (fused ? 4 : 3))
+    return;
+  const auto width = static_cast<std::uint8_t>(trackedWidth(instruction.type()));
+  const auto operand = [&](std::size_t index) { return source(instruction, index, width); };
+  const auto apply = [&](RealOperation operation, NodeId left, std::size_t right) {
+    return real({Op::realArithmetic, width, false, {left, operand(right)}, operation});
+  };
+  const ptx::Operand& target = instruction.operands.front();
+  if (fused) assign(target, apply(realAdd, apply(realMultiply, operand(1), 2), 3));
+  for (const auto& [opcode, operation] : realOperations) {
+    if (opcode == instruction.opcode) assign(target, apply(operation, operand(1), 2));
+  }
+}
+
+void Frame::convertReal(const ptx::Instruction& instruction) {
+  if (instruction.types.size() != 2 || trackedWidth(instruction.types[1]) <= 1) return;
+  const Type to = instruction.types[0], from = instruction.types[1];
+  Node node{Op::realConvert,
+            static_cast<std::uint8_t>(trackedWidth(to)),
+            ptx::isSigned(to) || ptx::isSigned(from),
+            {source(instruction, 1, trackedWidth(from))}};
+  if (!isReal(from)) node.op = Op::realFromInteger;
+  if (!isReal(to)) node.op = Op::realToInteger;
+  for (const auto& [name, rounding] : roundings) {
+    if (instruction.has(name)) node.value = rounding;
+  }
+  assign(instruction.operands.front(), real(node), ptx::isSigned(to));
 }
 
 void Frame::load(const ptx::Instruction& instruction) {
@@ -270,7 +343,7 @@ std::optional<NodeId> Frame::arithmetic(const ptx::Instruction& instruction) {
     case Opcode::neg: return graph_.binary(Op::subtract, number(0), operand(1));
     case Opcode::not_: return graph_.binary(Op::subtract, number(-1), operand(1));
     case Opcode::cnot: return graph_.select(graph_.equal(operand(1), number(0)), number(1), number(0));
-    case Opcode::selp: return graph_.select(source(instruction, 3, 1), operand(1), operand(2));
+
     case Opcode::min:
     case Opcode::max: {
       const NodeId left = operand(1), right = operand(2);

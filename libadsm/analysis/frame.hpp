@@ -35,6 +35,9 @@ class Frame {
   std::optional<NodeId> arithmetic(const ptx::Instruction& instruction);
   std::optional<NodeId> product(const ptx::Instruction& instruction);
   std::optional<NodeId> bitField(const ptx::Instruction& instruction);
+  void interpretReal(const ptx::Instruction& instruction);
+  void convertReal(const ptx::Instruction& instruction);
+  NodeId real(Node node);
   NodeId source(const ptx::Instruction& instruction, std::size_t operand, unsigned width);
 
   Graph& graph_;

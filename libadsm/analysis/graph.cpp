@@ -225,6 +225,12 @@ NodeId Graph::rebuild(const Node& node) {
       return choose(isCondition ? first : holds(first), second, third);
     }
     case Op::iteration:
+    case Op::shrinking:
+    case Op::doubling:
+    case Op::realFromInteger:
+    case Op::realToInteger:
+    case Op::realConvert:
+    case Op::realArithmetic:
     case Op::stepsToPass:
     case Op::stepsToZero: return make(node);
     default: return binary(node.op, first, second, node.isSigned);

@@ -31,6 +31,8 @@ enum class Op : std::uint8_t {
   unknown,    // any value
   carried,    // any value: what a register holds at the top of a loop; see Graph::sourcesOf
   iteration,  // (last): a loop's counter, from 0 to at most `last`
+  shrinking,  // (start): what some right shifts have made of start
+  doubling,   // (start, bound): what some doublings have made of start, if each result was at most bound
   add,
   subtract,
   multiply,
@@ -47,7 +49,12 @@ enum class Op : std::uint8_t {
   stepsToPass,  // (start, step, bound): the first k for which start + k * step has passed bound; `value` is a
                 // Passing
   stepsToZero,  // (start, step): the first k for which start + k * step is zero
-  less,         // this and the next, and an unknown or carried of width 1, are the tests that `decide` makes
+  // A float is followed, as its bits, only while nothing unknown has gone into it.
+  realFromInteger,  // (operand)
+  realToInteger,    // (operand); `value` is a Rounding, as for the next
+  realConvert,      // (operand)
+  realArithmetic,   // (left, right); `value` is a RealOperation
+  less,  // this and the next, and an unknown or carried of width 1, are the tests that `decide` makes
   equal,
   decide,  // (test, ifTrue, ifFalse): the only condition beside `never` and `always`; younger tests come
            // first
@@ -57,6 +64,18 @@ enum Passing : std::uint8_t {
   passingDown = 1,       // the loop goes on while the counter is above the bound, and not below it
   passingInclusive = 2,  // or equal to it
   passingSigned = 4,     // a counter that is narrower than the bound is sign-extended
+};
+
+// To a whole number.
+enum Rounding : std::uint8_t { roundingNone, roundingDown, roundingUp, roundingToZero, roundingToNearest };
+
+enum RealOperation : std::uint8_t {
+  realAdd,
+  realSubtract,
+  realMultiply,
+  realDivide,
+  realMinimum,
+  realMaximum
 };
 
 struct Node {
@@ -111,6 +130,9 @@ class Graph {
   // What a carried node holds on entering its loop, and what on going round. The second is younger than it.
   std::array<NodeId, 2> sourcesOf(NodeId carried) const;
   void setSources(NodeId carried, NodeId first, NodeId next) { sources_[carried] = {first, next}; }
+
+  // Makes a test unknown wherever it is used. No node may be made afterwards.
+  void forget(NodeId test) { nodes_[test] = {Op::unknown, 1}; }
 
  private:
   struct Hash {

@@ -93,11 +93,11 @@ bool Algebra::isLoose(const Terms& terms) const {
   return std::ranges::any_of(terms, [&](const Term& term) { return symbols_[term.symbol].loose; });
 }
 
-const Symbol* Algebra::lastQuotientIn(const Form& form) const {
-  for (auto term = form.terms.rbegin(); term != form.terms.rend(); ++term) {
-    if (symbols_[term->symbol].divisor != 0) return &symbols_[term->symbol];
+Terms::const_iterator Algebra::lastQuotientIn(const Form& form) const {
+  for (auto term = form.terms.end(); term != form.terms.begin();) {
+    if (symbols_[(--term)->symbol].divisor != 0) return term;
   }
-  return nullptr;
+  return form.terms.end();
 }
 
 Interval Algebra::naiveBoundsOf(const Form& form) const {
@@ -110,16 +110,16 @@ Interval Algebra::naiveBoundsOf(const Form& form) const {
 // replaced, one by one, by (dividend - remainder) / divisor.
 Interval Algebra::boundsOf(const Form& form) const {
   Interval bounds = naiveBoundsOf(form);
-  const Symbol* quotient = lastQuotientIn(form);
-  if (quotient == nullptr || form.terms.size() == 1) return bounds;
+  if (form.terms.size() == 1 || lastQuotientIn(form) == form.terms.end()) return bounds;
 
   constexpr Wide largest = powerOfTwo(100);
   Form rest = form;  // scale * form == rest + (something in `remainders`)
   Wide scale = 1;
   Interval remainders{0, 0};
-  for (unsigned round = 0; round < mostUnfoldings && quotient != nullptr; ++round) {
-    const auto term =
-        std::ranges::find(rest.terms, static_cast<SymbolId>(quotient - symbols_.data()), &Term::symbol);
+  for (unsigned round = 0; round < mostUnfoldings; ++round) {
+    const auto term = lastQuotientIn(rest);
+    if (term == rest.terms.end()) break;
+    const Symbol* quotient = &symbols_[term->symbol];
     const Wide common = commonDivisor(term->factor, quotient->divisor);
     const Wide factor = term->factor / common, growth = quotient->divisor / common;
     const Interval size = naiveBoundsOf(rest) + remainders;
@@ -129,7 +129,6 @@ Interval Algebra::boundsOf(const Form& form) const {
     remainders = remainders.scaled(growth) + Interval{0, quotient->divisor - 1}.scaled(-factor);
     scale = times(scale, growth);
     bounds = bounds.intersect((naiveBoundsOf(rest) + remainders).unscaled(scale));
-    quotient = lastQuotientIn(rest);
   }
   return bounds;
 }
@@ -147,14 +146,18 @@ Interval Algebra::boundsOf(const Form& form, const Clause& known) const {
   return bounds;
 }
 
-// For a form that ends in plus or minus a quotient by d: a form whose quotient by d it is.
-Form Algebra::unfolded(const Form& form) const {
-  const Term last = form.terms.back();
-  const Symbol& quotient = symbols_[last.symbol];
-  Form rest = form;
-  rest.terms.pop_back();
-  rest = rest.scaled(quotient.divisor).plus(quotient.dividend, last.factor);
-  return last.factor > 0 ? rest : rest.shifted(quotient.divisor - 1);
+// If the form's last quotient, by d, is just added or subtracted: changes it to a form whose quotient by d it
+// was, and gives d. Otherwise gives 0.
+Wide Algebra::unfold(Form& form) const {
+  const auto term = lastQuotientIn(form);
+  if (term == form.terms.end() || magnitude(term->factor) != 1) return 0;
+  const Wide sign = term->factor;
+  const Symbol& quotient = symbols_[term->symbol];
+  form.terms.erase(term);
+  form = form.scaled(quotient.divisor)
+             .plus(quotient.dividend, sign)
+             .shifted(sign > 0 ? 0 : quotient.divisor - 1);
+  return quotient.divisor;
 }
 
 // floor(x * m / D) is floor(x / d) for d near D / m, as long as the error stays below one part in d.
@@ -187,10 +190,8 @@ Form Algebra::quotient(Form dividend, Wide divisor) {
   const Interval range{floorDivide(bounds.low, divisor), floorDivide(bounds.high, divisor)};
   if (range.size() == 1) return {range.low, {}};
 
-  const Term last = dividend.terms.back();
-  if (const Wide inner = symbols_[last.symbol].divisor; inner != 0 && magnitude(last.factor) == 1) {
-    return quotient(unfolded(dividend), times(divisor, inner));
-  }
+  if (const Wide inner = unfold(dividend); inner != 0)
+    return quotient(std::move(dividend), times(divisor, inner));
   if (undoMagicMultiply(dividend, divisor)) return quotient(std::move(dividend), divisor);
   const Wide common = commonDivisor(dividend.commonFactor(), divisor);
   dividend = dividend.dividedBy(common);
@@ -216,9 +217,8 @@ bool Algebra::require(Clause& clause, const Form& form, Interval range) {
   if (range.empty()) return false;
 
   // An inequality on a quotient is one on its dividend.
-  const Term last = sum.terms.back();
-  if (const Wide divisor = symbols_[last.symbol].divisor; divisor != 0 && magnitude(last.factor) == 1) {
-    return require(clause, unfolded(sum),
+  if (const Wide divisor = unfold(sum); divisor != 0) {
+    return require(clause, sum,
                    {range.low == possible.low ? -infinity : times(range.low, divisor),
                     range.high == possible.high ? infinity : times(range.high + 1, divisor) - 1});
   }

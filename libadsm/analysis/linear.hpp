@@ -83,8 +83,8 @@ class Algebra {
 
  private:
   Interval naiveBoundsOf(const Form& form) const;
-  const Symbol* lastQuotientIn(const Form& form) const;
-  Form unfolded(const Form& form) const;
+  Terms::const_iterator lastQuotientIn(const Form& form) const;  // or the end of the terms
+  Wide unfold(Form& form) const;
   bool undoMagicMultiply(Form& dividend, Wide& divisor) const;
 
   std::vector<Symbol> symbols_;

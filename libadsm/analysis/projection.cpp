@@ -170,6 +170,10 @@ class System {
     for (std::size_t index = rows_.size(); index-- > 0;) {
       Row& row = rows_[index];
       reduce(row);
+      if (dropSmallTerms(row)) {
+        reduce(row);
+        changed = true;
+      }
       const auto twin = std::find_if(rows_.begin() + index + 1, rows_.end(), [&](const Row& other) {
         return std::equal(row.factors.begin(), row.factors.begin() + size(), other.factors.begin());
       });
@@ -202,6 +206,33 @@ class System {
     for (unsigned index = 0; index < size(); ++index) {
       row.factors[index] = floorDivide(first < 0 ? -row.factors[index] : row.factors[index], common);
     }
+  }
+
+  // In 0 <= r + 64 * q < 128 with 0 <= r < 64, r decides nothing: the terms with large factors move in steps,
+  // and the others may be too small to matter at either bound.
+  bool dropSmallTerms(Row& row) const {
+    for (unsigned pick = 0; pick < size(); ++pick) {
+      const Wide smallest = magnitude(row.factors[pick]);  // of the large factors
+      if (smallest <= 1) continue;
+      Wide step = 0;
+      Row small;
+      for (unsigned index = 0; index < size(); ++index) {
+        if (magnitude(row.factors[index]) >= smallest) {
+          step = commonDivisor(step, row.factors[index]);
+        } else {
+          small.factors[index] = row.factors[index];
+        }
+      }
+      const Interval slack = boundsOf(small);
+      if (slack.size() == 1 || slack.size() > step) continue;
+      const Interval large = (boundsOf(row) + Interval{-slack.low, -slack.high});
+      const Interval allowed = row.range.shifted(-slack.low).intersect(large).unscaled(step);
+      if (allowed != row.range.shifted(-slack.high).intersect(large).unscaled(step)) continue;
+      for (unsigned index = 0; index < size(); ++index) row.factors[index] -= small.factors[index];
+      row.range = allowed.scaled(step);
+      return true;
+    }
+    return false;
   }
 
   bool narrowVariables(const Row& row, bool& changed) {

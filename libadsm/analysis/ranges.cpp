@@ -9,6 +9,7 @@ namespace {
 
 using Step = StridedRange::Step;
 
+constexpr std::uint64_t mostInterleaved = 64;
 constexpr std::size_t coalescingWindow = 64;  // neighbours that a range is tried against
 
 // The first step that falls inside what those before it span, or the number of steps.
@@ -52,6 +53,41 @@ std::optional<StridedRange> joined(const StridedRange& first, const StridedRange
     if (auto result = joinedAlong(first, second, step.stride)) return result;
   }
   return std::nullopt;
+}
+
+// Two ranges of one shape, the second a simple fraction of a stride further on. More such may then fill the
+// stride.
+std::optional<StridedRange> interleaved(const StridedRange& first, const StridedRange& second) {
+  const std::uint64_t distance = second.start - first.start;
+  const auto divides = [&](const Step& step) {
+    return step.stride % distance == 0 && step.stride / distance <= mostInterleaved && step.stride > distance;
+  };
+  if (distance == 0 || first.length != second.length || first.steps != second.steps ||
+      !std::ranges::any_of(first.steps, divides)) {
+    return std::nullopt;
+  }
+  StridedRange both = first;
+  both.steps.push_back({distance, 2});
+  return both;
+}
+
+// One pass; gives whether it joined any.
+bool joinNeighbours(std::vector<StridedRange>& ranges, decltype(joined) join) {
+  const std::size_t before = ranges.size();
+  std::ranges::sort(ranges, {}, &StridedRange::start);
+  std::size_t kept = 0;
+  for (std::size_t next = 0; next < before; ++next) {
+    bool absorbed = false;
+    for (std::size_t index = kept; !absorbed && index > kept - std::min(kept, coalescingWindow); --index) {
+      auto both = join(ranges[index - 1], ranges[next]);
+      if (both) normalise(*both);
+      absorbed = both && isNested(*both);
+      if (absorbed) ranges[index - 1] = std::move(*both);
+    }
+    if (!absorbed) std::swap(ranges[kept++], ranges[next]);
+  }
+  ranges.resize(kept);
+  return kept != before;
 }
 
 }  // namespace
@@ -100,21 +136,7 @@ StridedRange nestedSubset(StridedRange range) {
 }
 
 void coalesce(std::vector<StridedRange>& ranges) {
-  for (std::size_t before = 0; ranges.size() > 1 && ranges.size() != before;) {
-    before = ranges.size();
-    std::ranges::sort(ranges, {}, &StridedRange::start);
-    std::size_t kept = 0;
-    for (std::size_t next = 0; next < before; ++next) {
-      bool absorbed = false;
-      for (std::size_t index = kept; !absorbed && index > kept - std::min(kept, coalescingWindow); --index) {
-        auto both = joined(ranges[index - 1], ranges[next]);
-        if (both) normalise(*both);
-        absorbed = both && isNested(*both);
-        if (absorbed) ranges[index - 1] = std::move(*both);
-      }
-      if (!absorbed) std::swap(ranges[kept++], ranges[next]);
-    }
-    ranges.resize(kept);
+  while (ranges.size() > 1 && (joinNeighbours(ranges, joined) || joinNeighbours(ranges, interleaved))) {
   }
 }
 

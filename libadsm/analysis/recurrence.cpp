@@ -6,7 +6,12 @@ namespace adsm::analysis {
 namespace {
 
 bool isArbitrary(Op op) {
-  return op == Op::unknown || op == Op::carried || op == Op::elsewhere || op == Op::iteration;
+  return op == Op::unknown || op == Op::carried || op == Op::elsewhere || op == Op::iteration ||
+         op == Op::shrinking || op == Op::doubling;
+}
+
+NodeId outcomeOf(Graph& graph, NodeId test, bool outcome) {
+  return outcome ? graph.holds(test) : graph.negate(graph.holds(test));
 }
 
 std::vector<NodeId> testsOf(Graph& graph, NodeId condition) {
@@ -31,7 +36,12 @@ Recurrences::Recurrences(Graph& graph, NodeId oldest, const std::vector<NodeId>&
   for (NodeId id : carried) findProgression(id);
   for (const auto& [id, progression] : progressions_) follows_[id] = true;
   for (NodeId id : carried) {
-    if (!followsProgressions(id) && followsProgressions(graph_.sourcesOf(id)[1])) followers_.push_back(id);
+    if (followsProgressions(id)) continue;
+    if (followsProgressions(graph_.sourcesOf(id)[1])) {
+      followers_.push_back(id);
+    } else if (const auto estimate = estimateOf(id, repeats)) {
+      estimates_[id] = *estimate;
+    }
   }
   countIterations(repeats);
   during_ = valuesAt(iteration_);
@@ -93,6 +103,29 @@ void Recurrences::findProgression(NodeId carried) {
   if (step && !varies(*step)) progressions_.push_back({carried, {graph_.resize(first, width), *step}});
 }
 
+// A value, not known exactly, for a register that is swapped with another, halved or doubled each time round.
+std::optional<NodeId> Recurrences::estimateOf(NodeId carried, NodeId repeats) {
+  const auto [first, next] = graph_.sourcesOf(carried);
+  const Node node = graph_[next];
+  if (node.op == Op::carried && graph_.sourcesOf(next)[1] == carried && !varies(graph_.sourcesOf(next)[0])) {
+    return graph_.select(graph_.unknown(1), first, graph_.sourcesOf(next)[0]);
+  }
+  if (node.operands[0] != carried) return std::nullopt;
+  if (node.op == Op::shiftRight)
+    return graph_.make({Op::shrinking, node.width, node.isSigned, {first}, graph_.size()});
+  if (node.op != Op::multiply || graph_.constantOf(node.operands[1]) != 2) return std::nullopt;
+  for (NodeId id : testsOf(graph_, repeats)) {
+    const Node test = graph_[id];
+    const bool nextIsLeft = test.operands[0] == next;
+    const NodeId bound = test.operands[nextIsLeft ? 1 : 0];
+    if (test.op != Op::less || test.operands[nextIsLeft ? 0 : 1] != next || varies(bound)) continue;
+    if (graph_.both(repeats, outcomeOf(graph_, id, nextIsLeft)) == repeats) {
+      return graph_.make({Op::doubling, node.width, test.isSigned, {first, bound}, graph_.size()});
+    }
+  }
+  return std::nullopt;
+}
+
 // Of the low `width` bits of `id`.
 std::optional<Recurrences::Progression> Recurrences::progressionOf(NodeId id, unsigned width) {
   const Node node = graph_[id];
@@ -147,7 +180,7 @@ void Recurrences::countIterations(NodeId repeats) {
   std::vector<NodeId> limits;
   for (NodeId test : testsOf(graph_, repeats)) {
     for (bool outcome : {true, false}) {
-      const NodeId needed = outcome ? graph_.holds(test) : graph_.negate(graph_.holds(test));
+      const NodeId needed = outcomeOf(graph_, test, outcome);
       if (graph_.both(repeats, needed) != repeats) continue;
       if (const auto limit = firstFailure(test, outcome)) {
         limits.push_back(*limit);
@@ -186,6 +219,7 @@ Graph::Replacements Recurrences::progressionsAt(NodeId counter) {
 
 Graph::Replacements Recurrences::valuesAt(NodeId counter) {
   Graph::Replacements values = progressionsAt(counter);
+  values.insert(estimates_.begin(), estimates_.end());
   if (followers_.empty()) return values;
   Graph::Replacements before = progressionsAt(graph_.binary(Op::subtract, counter, graph_.constant(64, 1)));
   const NodeId isFirst = graph_.equal(counter, graph_.constant(64, 0));

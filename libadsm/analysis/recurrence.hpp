@@ -31,6 +31,7 @@ class Recurrences {
   bool followsProgressions(NodeId id);
   std::optional<NodeId> increment(NodeId id, NodeId carried, unsigned width);
   void findProgression(NodeId carried);
+  std::optional<NodeId> estimateOf(NodeId carried, NodeId repeats);
   std::optional<Progression> progressionOf(NodeId id, unsigned width);
   std::optional<NodeId> firstFailure(NodeId test, bool outcome);
   void countIterations(NodeId repeats);
@@ -44,7 +45,7 @@ class Recurrences {
   std::vector<NodeId> followers_;  // registers that are computed anew from the progressions each time round
   boost::unordered_flat_map<NodeId, bool> varies_, follows_;
   boost::unordered_flat_map<NodeId, std::optional<NodeId>> increments_;
-  Graph::Replacements during_, atExit_;
+  Graph::Replacements estimates_, during_, atExit_;
 };
 
 }  // namespace adsm::analysis

@@ -332,6 +332,13 @@ class Walk {
 
 }  // namespace
 
+std::vector<NodeId> Summary::addresses() const {
+  std::vector<NodeId> nodes;
+  nodes.reserve(accesses.size());
+  for (const SymbolicAccess& access : accesses) nodes.push_back(access.address);
+  return nodes;
+}
+
 Summary summarise(const ptx::Module& module, std::uint32_t kernel, const ptx::Reach& reach) {
   try {
     Summary summary;

@@ -27,6 +27,8 @@ struct Summary {
   Graph graph;
   std::vector<SymbolicAccess> accesses;
   std::vector<Work> work;
+
+  std::vector<NodeId> addresses() const;  // of the accesses
 };
 
 // For a kernel that is too hard, each instruction that can touch global memory may touch any.
