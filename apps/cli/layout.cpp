@@ -16,7 +16,7 @@ Layout Layout::find() {
     return {.headers = std::filesystem::path(sourceRoot) / "include",
             .library = build / "libadsm",
             .linkerAliases = build / "packaging/link",
-            .cudart = build / "libadsm/cudart",
+            .cudart = build / "libadsm/cudart/shim",
             .doctor = build / "apps/doctor/adsm-doctor"};
   }
   const std::filesystem::path prefix = folder.parent_path();
