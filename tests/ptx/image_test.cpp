@@ -29,7 +29,8 @@ Field fieldAt(const std::string& image, std::size_t offset) {
 std::size_t ptxEntryIn(const std::string& image) {
   std::size_t entry = 16;
   while (fieldAt<std::uint16_t>(image, entry) != 1) {
-    entry += fieldAt<std::uint32_t>(image, entry + headerSizeField) + fieldAt<std::uint64_t>(image, entry + payloadSizeField);
+    entry += fieldAt<std::uint32_t>(image, entry + headerSizeField) +
+             fieldAt<std::uint64_t>(image, entry + payloadSizeField);
   }
   return entry;
 }
@@ -72,12 +73,14 @@ TEST(Image, ChoosesTheClosestTargetThatTheGpuCanRun) {
 }
 
 TEST(Image, FindsItsOwnEnd) {
-  for (const char* name : {"zstd.fatbin", "syntax.cubin"}) EXPECT_EQ(imageAt(sample(name).data()).size(), sample(name).size());
+  for (const char* name : {"zstd.fatbin", "syntax.cubin"})
+    EXPECT_EQ(imageAt(sample(name).data()).size(), sample(name).size());
   EXPECT_EQ(imageAt("ab").size(), 3);
 }
 
 TEST(Image, UnwrapsWholeAndSeparatelyCompiledPrograms) {
-  const std::string whole = sample("no_ptx.fatbin"), first = sample("zstd.fatbin"), second = sample("lz4.fatbin");
+  const std::string whole = sample("no_ptx.fatbin"), first = sample("zstd.fatbin"),
+                    second = sample("lz4.fatbin");
   const std::array<const void*, 3> units{first.data(), second.data(), nullptr};
   struct {
     std::uint32_t magic, version;
@@ -105,7 +108,8 @@ TEST(Image, RefusesSizesThatAreFalseOrTooLarge) {
   for (const char* name : {"zstd.fatbin", "lz4.fatbin"}) {
     EXPECT_THAT(refusalWith(sample(name), uncompressedSizeField, 1ULL << 40), HasSubstr("past the limit"));
     EXPECT_THAT(refusalWith(sample(name), uncompressedSizeField, 100), HasSubstr("not of its stated size"));
-    EXPECT_THAT(refusalWith(sample(name), uncompressedSizeField, 1 << 20), HasSubstr("not of its stated size"));
+    EXPECT_THAT(refusalWith(sample(name), uncompressedSizeField, 1 << 20),
+                HasSubstr("not of its stated size"));
     EXPECT_THAT(refusalWith(sample(name), payloadSizeField, ~0ULL), HasSubstr("cut off"));
     EXPECT_THAT(refusalWith(sample(name), headerSizeField, 0), HasSubstr("too small"));
   }
@@ -119,9 +123,12 @@ TEST(Link, JoinsSeparatelyCompiledFiles) {
 }
 
 TEST(Link, KeepsPrivateSymbolsApart) {
-  const Module linked = linkTexts(".global .u8 x = 1; .visible .entry a() { .reg .b64 r; mov.u64 r, x; }",
-                                  ".visible .global .u8 x = 2, r; .visible .entry b() { .reg .b64 s; mov.u64 s, x; }");
-  const auto usedBy = [&](std::uint32_t kernel) { return linked.variables.at(reachOf(linked, kernel).variables.at(0)); };
+  const Module linked =
+      linkTexts(".global .u8 x = 1; .visible .entry a() { .reg .b64 r; mov.u64 r, x; }",
+                ".visible .global .u8 x = 2, r; .visible .entry b() { .reg .b64 s; mov.u64 s, x; }");
+  const auto usedBy = [&](std::uint32_t kernel) {
+    return linked.variables.at(reachOf(linked, kernel).variables.at(0));
+  };
   EXPECT_EQ(usedBy(0).initialValue.at(0), 1);
   EXPECT_EQ(usedBy(1).initialValue.at(0), 2);
   EXPECT_EQ(usedBy(1).name, "x");
@@ -129,8 +136,10 @@ TEST(Link, KeepsPrivateSymbolsApart) {
 }
 
 TEST(Link, TheStrongestDefinitionWins) {
-  const Module linked = linkTexts(".weak .global .u8 w = 1; .common .global .u8 c[2]; .extern .global .u8 e; .weak .func f() { ret; }",
-                                  ".visible .global .u8 w = 2; .common .global .u8 c[9]; .weak .global .u8 e = 3; .visible .func f() { trap; }");
+  const Module linked = linkTexts(
+      ".weak .global .u8 w = 1; .common .global .u8 c[2]; .extern .global .u8 e; .weak .func f() { ret; }",
+      ".visible .global .u8 w = 2; .common .global .u8 c[9]; .weak .global .u8 e = 3; .visible .func f() { "
+      "trap; }");
   ASSERT_EQ(linked.variables.size(), 3);
   EXPECT_EQ(linked.variables[0].initialValue.at(0), 2);
   EXPECT_EQ(linked.variables[1].size, 9);
@@ -139,17 +148,24 @@ TEST(Link, TheStrongestDefinitionWins) {
 }
 
 TEST(Link, AnInitialValueMayPointToALaterFile) {
-  const Module linked = linkTexts(".extern .global .u64 a; .extern .global .u64 b; .visible .global .u64 c = a;",
-                                  ".visible .global .u64 b = 1; .visible .global .u64 a = b;");
+  const Module linked =
+      linkTexts(".extern .global .u64 a; .extern .global .u64 b; .visible .global .u64 c = a;",
+                ".visible .global .u64 b = 1; .visible .global .u64 a = b;");
   EXPECT_NO_THROW(test::assemble(print(linked)));
 }
 
 TEST(Link, RefusesConflicts) {
-  const auto refusal = [](const char* first, const char* second) { return refusalOf([&] { linkTexts(first, second); }); };
-  EXPECT_THAT(refusal(".visible .func f() {}", ".visible .func f() {}"), HasSubstr("'f' is defined in two files"));
-  EXPECT_THAT(refusal(".visible .func f() {}", ".extern .func f(.param .b8 a);"), HasSubstr("different signatures"));
-  EXPECT_THAT(refusal(".visible .func f() {}", ".extern .global .u8 f;"), HasSubstr("both a variable and a function"));
-  EXPECT_THAT(refusal(".visible .const .u8 v;", ".extern .global .u8 v;"), HasSubstr("different state spaces"));
+  const auto refusal = [](const char* first, const char* second) {
+    return refusalOf([&] { linkTexts(first, second); });
+  };
+  EXPECT_THAT(refusal(".visible .func f() {}", ".visible .func f() {}"),
+              HasSubstr("'f' is defined in two files"));
+  EXPECT_THAT(refusal(".visible .func f() {}", ".extern .func f(.param .b8 a);"),
+              HasSubstr("different signatures"));
+  EXPECT_THAT(refusal(".visible .func f() {}", ".extern .global .u8 f;"),
+              HasSubstr("both a variable and a function"));
+  EXPECT_THAT(refusal(".visible .const .u8 v;", ".extern .global .u8 v;"),
+              HasSubstr("different state spaces"));
 }
 
 }  // namespace

@@ -33,11 +33,13 @@ void expectBothOutcomes(bool (*read)(std::string_view), const std::string& name,
 }
 
 TEST(Mutation, DamagedPtxIsReadOrRefused) {
-  for (const char* name : {"syntax.ptx", "modern.ptx", "caller.ptx", "clang.ptx", "opencl.ptx"}) expectBothOutcomes(readPtx, name, 1000);
+  for (const char* name : {"syntax.ptx", "modern.ptx", "caller.ptx", "clang.ptx", "opencl.ptx"})
+    expectBothOutcomes(readPtx, name, 1000);
 }
 
 TEST(Mutation, DamagedFatBinariesAreReadOrRefused) {
-  for (const char* name : {"zstd.fatbin", "lz4.fatbin", "plain.fatbin", "targets.fatbin"}) expectBothOutcomes(readImage, name, 5000);
+  for (const char* name : {"zstd.fatbin", "lz4.fatbin", "plain.fatbin", "targets.fatbin"})
+    expectBothOutcomes(readImage, name, 5000);
 }
 
 }  // namespace

@@ -50,7 +50,8 @@ TEST_P(EverySample, IsAFixedPointThatAssemblesToTheSameMachineCode) {
   ASSERT_FALSE(assembly.kernels.empty());
   // Without the `debug` option, which printing drops, ptxas optimises.
   if (GetParam().find("debug") != std::string::npos) return;
-  for (const auto& [name, code] : test::assemble(original).code) EXPECT_TRUE(assembly.code.at(name) == code) << name;
+  for (const auto& [name, code] : test::assemble(original).code)
+    EXPECT_TRUE(assembly.code.at(name) == code) << name;
 }
 
 TEST(Parse, IgnoresLineEndsAByteOrderMarkAndPadding) {
@@ -62,8 +63,9 @@ TEST(Parse, IgnoresLineEndsAByteOrderMarkAndPadding) {
 }
 
 TEST(Parse, DecodesAnInstruction) {
-  const Module module = parse(inKernel(".reg .pred p; .reg .f32 %f<2>; .reg .b64 a;\n"
-                                       "@!p ld.global.L2::128B.v2.f32 {%f1, _}, [a+-8];"));
+  const Module module =
+      parse(inKernel(".reg .pred p; .reg .f32 %f<2>; .reg .b64 a;\n"
+                     "@!p ld.global.L2::128B.v2.f32 {%f1, _}, [a+-8];"));
   const Function& kernel = module.functions.at(0);
   const Instruction& load = kernel.body.at(0);
   EXPECT_EQ(load.opcode, Opcode::ld);
@@ -86,7 +88,8 @@ TEST(Parse, KeepsAnUnknownInstruction) {
 }
 
 TEST(Parse, KeepsSourceLines) {
-  const Module module = parse(inKernel(".loc 2 17 3, function_name $L__info0+4, inlined_at 1 5 1\nret;") + ".file 2 \"a.cu\", 1, 2");
+  const Module module = parse(inKernel(".loc 2 17 3, function_name $L__info0+4, inlined_at 1 5 1\nret;") +
+                              ".file 2 \"a.cu\", 1, 2");
   EXPECT_EQ(module.functions.at(0).body.at(0).source.line, 17);
   EXPECT_EQ(module.functions.at(0).body.at(0).source.file, module.files.at(0).number);
   EXPECT_EQ(module.files.at(0).path, "a.cu");
@@ -121,7 +124,8 @@ TEST(Parse, ReadsAnUnalignedAddressByteByByte) {
 
 TEST(Parse, EvaluatesConstantsAsCDoes) {
   const auto valueOf = [](const std::string& expression) {
-    return valuesOf<std::int64_t>(parse(withHeader(".global .s64 x = " + expression + ";")).variables.at(0)).at(0);
+    return valuesOf<std::int64_t>(parse(withHeader(".global .s64 x = " + expression + ";")).variables.at(0))
+        .at(0);
   };
 #define EXPECT_SAME(expression) EXPECT_EQ(valueOf(#expression), expression)
   EXPECT_SAME(10 - 3 - 2 * 2);
@@ -141,7 +145,8 @@ TEST(Parse, ALabelBelongsToItsScope) {
 }
 
 TEST(Parse, AnAliasStandsForItsFunction) {
-  const Module module = parse(withHeader(".func real() { ret; } .func other(); .alias other, real; .entry k() { call other; }"));
+  const Module module = parse(
+      withHeader(".func real() { ret; } .func other(); .alias other, real; .entry k() { call other; }"));
   EXPECT_EQ(functionNamed(module, "k").body.at(0).callee().index, module.findFunction("real"));
   EXPECT_NO_THROW(test::assemble(print(module)));
 }
@@ -165,7 +170,8 @@ TEST(Parse, RefusalsNameTheLineAndTheCause) {
       {withHeader(".global .b64 x = 99999999999999999999;"), "not a valid number"},
       {withHeader(".global .texref t;"), "'texref' is not supported"},
   };
-  for (const auto& [text, cause] : cases) EXPECT_THAT(test::refusalOf([&text = text] { parse(text); }), HasSubstr(cause));
+  for (const auto& [text, cause] : cases)
+    EXPECT_THAT(test::refusalOf([&text = text] { parse(text); }), HasSubstr(cause));
 }
 
 TEST(Parse, RefusesWhatIsPastALimit) {
@@ -183,12 +189,14 @@ TEST(Parse, RefusesWhatIsPastALimit) {
       {withHeader(".entry k(.param .b8 a[32764], .param .b8 b) {}"), "a kernel's parameters"},
   };
   for (const auto& [text, what] : cases) {
-    EXPECT_THAT(test::refusalOf([&text = text] { parse(text); }), AllOf(HasSubstr(what), HasSubstr("past the limit of")));
+    EXPECT_THAT(test::refusalOf([&text = text] { parse(text); }),
+                AllOf(HasSubstr(what), HasSubstr("past the limit of")));
   }
 }
 
 TEST(Parse, LargeDeclarationsWithinTheLimitsTakeNoRoom) {
-  const Module module = parse(inKernel(".reg .b32 %r<16000000>; mov.u32 %r15999999, 0;") + ".global .b8 x[1000000000000] = {1};");
+  const Module module = parse(inKernel(".reg .b32 %r<16000000>; mov.u32 %r15999999, 0;") +
+                              ".global .b8 x[1000000000000] = {1};");
   EXPECT_EQ(module.functions.at(0).registers.size(), 1);
   EXPECT_EQ(module.variables.at(0).size, 1000000000000);
   EXPECT_LT(print(module).size(), 1000);
@@ -201,7 +209,8 @@ TEST(ParameterLayout, IsThatOfAStruct) {
     short c;
     alignas(16) char d[20];
   };
-  const Module module = parse(withHeader(".entry k(.param .u8 a, .param .f64 b, .param .u16 c, .param .align 16 .b8 d[20]) {}"));
+  const Module module = parse(
+      withHeader(".entry k(.param .u8 a, .param .f64 b, .param .u16 c, .param .align 16 .b8 d[20]) {}"));
   const ParameterLayout layout = parameterLayout(module.functions.at(0));
   EXPECT_EQ(layout.slots.at(1).offset, offsetof(Arguments, b));
   EXPECT_EQ(layout.slots.at(2).offset, offsetof(Arguments, c));

@@ -30,7 +30,8 @@ class ScratchFolder {
   std::string operator/(const char* name) const { return path_ / name; }
 
  private:
-  std::filesystem::path path_ = std::filesystem::temp_directory_path() / ("adsm-ptxas-" + std::to_string(std::random_device()()));
+  std::filesystem::path path_ =
+      std::filesystem::temp_directory_path() / ("adsm-ptxas-" + std::to_string(std::random_device()()));
 };
 
 std::map<std::string, Assembly::Resources> resourcesIn(const std::string& log) {
@@ -61,7 +62,8 @@ std::map<std::string, std::string> codeIn(const std::string& cubin) {
   std::map<std::string, std::string> code;
   for (const Elf64_Shdr& section : sections) {
     const std::string name = cubin.c_str() + sections[header.e_shstrndx].sh_offset + section.sh_name;
-    if (name.starts_with(".text.")) code[name.substr(std::strlen(".text."))] = cubin.substr(section.sh_offset, section.sh_size);
+    if (name.starts_with(".text."))
+      code[name.substr(std::strlen(".text."))] = cubin.substr(section.sh_offset, section.sh_size);
   }
   return code;
 }
@@ -73,8 +75,10 @@ std::string sample(const std::string& name) {
 }
 
 std::vector<std::string> ptxSamples() {
-  return {"kernels.ptx", "kernels_debug.ptx", "kernels_lineinfo_sm90.ptx", "kernels_sm100.ptx", "modern.ptx",
-          "library.ptx", "syntax.ptx", "clang.ptx", "clang_debug.ptx", "opencl.ptx"};
+  return {"kernels.ptx",       "kernels_debug.ptx", "kernels_lineinfo_sm90.ptx",
+          "kernels_sm100.ptx", "modern.ptx",        "library.ptx",
+          "syntax.ptx",        "clang.ptx",         "clang_debug.ptx",
+          "opencl.ptx"};
 }
 
 std::string withHeader(std::string_view text) {
@@ -84,11 +88,15 @@ std::string withHeader(std::string_view text) {
 Assembly assemble(const std::string& text) {
   const ScratchFolder folder;
   std::ofstream(folder / "input.ptx") << text;
-  const int architecture = std::max(75, std::stoi(text.substr(text.find(".target sm_") + std::strlen(".target sm_"), 3)));
+  const int architecture =
+      std::max(75, std::stoi(text.substr(text.find(".target sm_") + std::strlen(".target sm_"), 3)));
   // Through a shell that always succeeds, to get the messages of a refusal too.
-  const std::string log = os::outputOf({"sh", "-c", "\"$@\"; true", "sh", PTXAS, "-v", "-arch=sm_" + std::to_string(architecture),
-                                        folder / "input.ptx", "-o", folder / "output.cubin"}).value_or("");
-  if (!std::filesystem::exists(folder / "output.cubin")) throw std::runtime_error("ptxas refuses this: " + log);
+  const std::string log =
+      os::outputOf({"sh", "-c", "\"$@\"; true", "sh", PTXAS, "-v", "-arch=sm_" + std::to_string(architecture),
+                    folder / "input.ptx", "-o", folder / "output.cubin"})
+          .value_or("");
+  if (!std::filesystem::exists(folder / "output.cubin"))
+    throw std::runtime_error("ptxas refuses this: " + log);
   return {resourcesIn(log), codeIn(contentOf(folder / "output.cubin"))};
 }
 

@@ -50,7 +50,8 @@ Lexer::Lexer(std::string_view text) : text_(text) {
   checkLimit(text.size(), limits::textBytes, "the size of the text in bytes");
   constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
   if (text_.starts_with(byteOrderMark)) text_.remove_prefix(byteOrderMark.size());
-  if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) fail("this text is UTF-16: save it as ASCII or UTF-8");
+  if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF"))
+    fail("this text is UTF-16: save it as ASCII or UTF-8");
   while (text_.ends_with('\0')) text_.remove_suffix(1);
   advance();
 }

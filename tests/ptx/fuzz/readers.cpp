@@ -33,12 +33,15 @@ bool readPtx(std::string_view input) {
   if (!accepts([&] { module = ptx::parse(input); })) return false;
   // A short text can stand for many megabytes of zeros, and printing those only slows the search.
   constexpr std::size_t longestValue = 1 << 16;
-  if (std::ranges::any_of(module.variables, [](const ptx::Variable& variable) { return variable.initialValue.size() > longestValue; })) {
+  if (std::ranges::any_of(module.variables, [](const ptx::Variable& variable) {
+        return variable.initialValue.size() > longestValue;
+      })) {
     return true;
   }
 
   const std::string printed = ptx::print(module);
-  if (ptx::print(ptx::parse(printed)) != printed) throw std::logic_error("printing is no fixed point:\n" + printed);
+  if (ptx::print(ptx::parse(printed)) != printed)
+    throw std::logic_error("printing is no fixed point:\n" + printed);
   accepts([&] { ptx::print(ptx::link({module, module})); });
   for (std::uint32_t index = 0; index < module.functions.size(); ++index) {
     if (!module.functions[index].isKernel) continue;

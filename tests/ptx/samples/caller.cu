@@ -1,4 +1,5 @@
-// With callee.cu, a program for separate compilation. Each file has its own `offset` and its own string literal.
+// With callee.cu, a program for separate compilation. Each file has its own `offset` and its own string
+// literal.
 #include <cstdio>
 
 extern __device__ int scale;

@@ -1,4 +1,5 @@
-// Kernels with many ways of forming and using an address. The tests of the reader and of the rewriter share them.
+// Kernels with many ways of forming and using an address. The tests of the reader and of the rewriter share
+// them.
 #include <cuda_fp16.h>
 
 #include <cassert>

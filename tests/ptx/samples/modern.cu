@@ -6,7 +6,8 @@ extern "C" __global__ void copyAsynchronously(const int4* in, int4* out, unsigne
   __shared__ int4 staged[64];
   const auto target = static_cast<unsigned>(__cvta_generic_to_shared(&staged[threadIdx.x]));
   asm volatile("prefetch.global.L2 [%0];" ::"l"(in));
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(in + threadIdx.x), "r"(bytes));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(in + threadIdx.x),
+               "r"(bytes));
   __pipeline_memcpy_async(&staged[32 + threadIdx.x], in + 32 + threadIdx.x, sizeof(int4));
   __pipeline_commit();
   __pipeline_wait_prior(0);
