@@ -9,8 +9,8 @@ nvcc_ptx_command = [nvcc, '-std=c++17', '-ptx', '-MD', '-MF', '@DEPFILE@', '@INP
 
 subdir('os')
 subdir('ptx')
-subdir('vgpu')
 subdir('conformance')
+subdir('vgpu')
 subdir('analysis')
 subdir('partition')
 subdir('memory')

@@ -1,0 +1,2 @@
+// Built without PTX.
+extern "C" __global__ void nothing() {}
