@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <array>
+#include <new>
 #include <string_view>
+#include <utility>
 
 #include "libadsm/vgpu/device/calls.hpp"
 #include "libadsm/vgpu/device/machine.hpp"
@@ -12,13 +14,26 @@
 namespace adsm::vgpu {
 namespace {
 
-// Without destructors, so that calls work while a thread or the process ends.
-using Text = std::array<char, 4096>;
-thread_local Text lastFailure, reportedFailure;
+struct Texts {
+  std::array<char, 4096> latest{}, reported{};
+};
+
+// On the heap, because a library that is loaded late gets little thread-local storage. They come back after their
+// destructor, so that calls work while a thread or the process ends.
+Texts* textsOfThisThread() {
+  thread_local Texts* texts = nullptr;
+  struct Owner {
+    ~Owner() { delete std::exchange(texts, nullptr); }
+  };
+  thread_local const Owner owner;
+  if (texts == nullptr) texts = new (std::nothrow) Texts;
+  return texts;
+}
+
 thread_local bool insideCall = false;
 
 CUresult fail(CUresult code, std::string_view text) {
-  lastFailure[text.copy(lastFailure.data(), lastFailure.size() - 1)] = '\0';
+  if (Texts* texts = textsOfThisThread()) texts->latest[text.copy(texts->latest.data(), texts->latest.size() - 1)] = '\0';
   return code;
 }
 
@@ -112,8 +127,10 @@ ADSM_EXPORT std::uint64_t adsmVirtualRemoteBytes() {
 }
 
 ADSM_EXPORT const char* adsmVirtualLastFailure() {
-  reportedFailure = lastFailure;
-  return reportedFailure.data();
+  Texts* texts = textsOfThisThread();
+  if (texts == nullptr) return "";
+  texts->reported = texts->latest;
+  return texts->reported.data();
 }
 
 ADSM_EXPORT void adsmVirtualRecord(adsmVirtualRecorder recorder, void* user) {

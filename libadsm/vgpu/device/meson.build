@@ -15,9 +15,6 @@ vgpu_device_sources = files(
   'storage.cpp',
   'streams.cpp',
 )
-if not is_variable('vgpu_engine')
-  vgpu_engine = declare_dependency(sources: files('no_engine.cpp'))
-endif
 vgpu_library = shared_library('adsm-vgpu', vgpu_device_sources,
   include_directories: includes,
   dependencies: [vgpu_engine, ptx, os, cuda_headers],
