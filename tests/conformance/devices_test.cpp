@@ -123,7 +123,8 @@ TEST(StickyErrors, FollowAnAccessToAMappingWithNoGrant) {
 }
 
 TEST(StickyErrors, FollowAnAccessToOrdinaryHostMemory) {
-  if (attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0) GTEST_SKIP() << "this GPU reaches all host memory";
+  if (attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0)
+    GTEST_SKIP() << "this GPU reaches all host memory";
   inFreshProcess([] {
     Words host = {5};
     expectSticky(CUDA_ERROR_ILLEGAL_ADDRESS, "store", host.data(), 1);

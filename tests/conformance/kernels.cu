@@ -31,8 +31,9 @@ __global__ void awaitFlag(const volatile unsigned* flag) {
 __global__ void coordinates(unsigned* to) {
   const unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
   const unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
-  to[block * blockDim.x * blockDim.y * blockDim.z + thread] =
-      blockIdx.z * 100000 + blockIdx.y * 10000 + blockIdx.x * 1000 + threadIdx.z * 100 + threadIdx.y * 10 + threadIdx.x;
+  to[block * blockDim.x * blockDim.y * blockDim.z + thread] = blockIdx.z * 100000 + blockIdx.y * 10000 +
+                                                              blockIdx.x * 1000 + threadIdx.z * 100 +
+                                                              threadIdx.y * 10 + threadIdx.x;
 }
 
 struct Mixed {
@@ -90,13 +91,17 @@ SAMPLER(sample3d, SCALAR(tex3D<float>(texture, at.x, at.y, at.z)))
 SAMPLER(sampleLayered1d, SCALAR(tex1DLayered<float>(texture, at.x, static_cast<int>(at.w))))
 SAMPLER(sampleLayered2d, SCALAR(tex2DLayered<float>(texture, at.x, at.y, static_cast<int>(at.w))))
 SAMPLER(sampleCube, SCALAR(texCubemap<float>(texture, at.x, at.y, at.z)))
-SAMPLER(sampleLayeredCube, SCALAR(texCubemapLayered<float>(texture, at.x, at.y, at.z, static_cast<int>(at.w))))
+SAMPLER(sampleLayeredCube,
+        SCALAR(texCubemapLayered<float>(texture, at.x, at.y, at.z, static_cast<int>(at.w))))
 SAMPLER(sampleLevel, SCALAR(tex2DLod<float>(texture, at.x, at.y, 0)))
 SAMPLER(gather, tex2Dgather<float4>(texture, at.x, at.y, 0))
-SAMPLER(loadSurface, make_float4(surf2Dread<float>(texture, static_cast<int>(at.x) * 4, at.y, cudaBoundaryModeZero),
-                                 surf2Dread<float>(texture, static_cast<int>(at.x) * 4, at.y, cudaBoundaryModeClamp), 0, 0))
+SAMPLER(loadSurface,
+        make_float4(surf2Dread<float>(texture, static_cast<int>(at.x) * 4, at.y, cudaBoundaryModeZero),
+                    surf2Dread<float>(texture, static_cast<int>(at.x) * 4, at.y, cudaBoundaryModeClamp), 0,
+                    0))
 
 __global__ void storeSurface(cudaSurfaceObject_t surface) {
-  surf2Dwrite(threadIdx.x + 10.0F * threadIdx.y, surface, static_cast<int>(threadIdx.x * sizeof(float)), threadIdx.y);
+  surf2Dwrite(threadIdx.x + 10.0F * threadIdx.y, surface, static_cast<int>(threadIdx.x * sizeof(float)),
+              threadIdx.y);
 }
 }

@@ -38,19 +38,21 @@ TEST(Modules, OfBadPtxAreRefusedWithALog) {
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   void* values[] = {log, reinterpret_cast<void*>(sizeof log)};
   CUmodule module = nullptr;
-  EXPECT_EQ(cu().ModuleLoadDataEx(&module, ".version 8.0\n.target sm_75\n.address_size 64\n.entry broken( {", 2,
-                                  options, values),
+  EXPECT_EQ(cu().ModuleLoadDataEx(&module, ".version 8.0\n.target sm_75\n.address_size 64\n.entry broken( {",
+                                  2, options, values),
             CUDA_ERROR_INVALID_PTX);
   EXPECT_STRNE(log, "");
   EXPECT_EQ(cu().CtxSynchronize(), CUDA_SUCCESS);
 }
 
 TEST(Modules, WithOnlyAnotherArchitecturesCodeAreRefused) {
-  if (attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) == 8) GTEST_SKIP() << "the code is for this GPU";
+  if (attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) == 8)
+    GTEST_SKIP() << "the code is for this GPU";
   CUmodule module = nullptr;
   CUfunction function = nullptr;
   CUresult result = cu().ModuleLoadDataEx(&module, foreignFatBinary, 0, nullptr, nullptr);
-  if (result == CUDA_SUCCESS) result = cu().ModuleGetFunction(&function, module, "nothing");  // loading is lazy
+  if (result == CUDA_SUCCESS)
+    result = cu().ModuleGetFunction(&function, module, "nothing");  // loading is lazy
   EXPECT_EQ(result, CUDA_ERROR_NO_BINARY_FOR_GPU);
 }
 
@@ -106,7 +108,8 @@ TEST(Launches, CopyTheirArgumentsInEitherForm) {
   packed.last = 400;
   EXPECT_EQ(download(packed.mixed.to, 1), Words{321});
 
-  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                   CU_LAUNCH_PARAM_END};
   ok(cu().LaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra));
   packed.last = 500;
   EXPECT_EQ(download(packed.mixed.to, 1), Words{421});
@@ -118,7 +121,8 @@ TEST(Launches, OfABadShapeAreRefusedAndNotSticky) {
   void* arguments[] = {&count};
   EXPECT_EQ(launch(function, {0, 1}, count), CUDA_ERROR_INVALID_VALUE);
   EXPECT_EQ(launch(function, {1, 1025}, count), CUDA_ERROR_INVALID_VALUE);
-  EXPECT_EQ(cu().LaunchKernel(function, 1, 65536, 1, 1, 1, 1, 0, nullptr, arguments, nullptr), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(cu().LaunchKernel(function, 1, 65536, 1, 1, 1, 1, 0, nullptr, arguments, nullptr),
+            CUDA_ERROR_INVALID_VALUE);
   EXPECT_NE(launch(kernel("reverse"), {1, 128, nullptr, 256}, count, 64), CUDA_SUCCESS);
   ok(launch(function, {3, 1024}, count));
   EXPECT_EQ(download(count, 1), Words{3 * 1024});

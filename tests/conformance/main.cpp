@@ -16,7 +16,8 @@ int main(int count, char** arguments) {
   try {
     for (const std::string_view argument : std::span(arguments + 1, count - 1)) {
       const std::string value(argument.substr(argument.find('=') + 1));
-      if (argument == "--driver=virtual" || argument == "--driver=checking" || argument == "--driver=nvidia") {
+      if (argument == "--driver=virtual" || argument == "--driver=checking" ||
+          argument == "--driver=nvidia") {
         target.nvidia = value == "nvidia";
         target.machine.checking = value == "checking" ? 1 : 0;
       } else if (argument.starts_with("--seed=")) {
@@ -24,7 +25,8 @@ int main(int count, char** arguments) {
       } else if (argument.starts_with("--library=")) {
         target.library = value;
       } else {
-        std::cerr << "usage: conformance_test [--driver=virtual|checking|nvidia] [--seed=N] [--library=VIRTUAL_GPUS.so]"
+        std::cerr << "usage: conformance_test [--driver=virtual|checking|nvidia] [--seed=N] "
+                     "[--library=VIRTUAL_GPUS.so]"
                      " [GoogleTest's flags]\n";
         return 2;
       }

@@ -155,9 +155,17 @@ TEST(Copies, OfLargePageableMemoryArrive) {
 TEST(Copies, OfRectanglesLeaveTheRestAlone) {
   const Words host = sequence(12);  // 3 rows of 4
   const CUdeviceptr device = upload(Words(9, 99));
-  CUDA_MEMCPY2D copy = {.srcXInBytes = 8, .srcY = 1, .srcMemoryType = CU_MEMORYTYPE_HOST, .srcHost = host.data(),
-                        .srcPitch = 16, .dstXInBytes = 4, .dstMemoryType = CU_MEMORYTYPE_DEVICE, .dstDevice = device,
-                        .dstPitch = 12, .WidthInBytes = 8, .Height = 2};
+  CUDA_MEMCPY2D copy = {.srcXInBytes = 8,
+                        .srcY = 1,
+                        .srcMemoryType = CU_MEMORYTYPE_HOST,
+                        .srcHost = host.data(),
+                        .srcPitch = 16,
+                        .dstXInBytes = 4,
+                        .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                        .dstDevice = device,
+                        .dstPitch = 12,
+                        .WidthInBytes = 8,
+                        .Height = 2};
   ok(cu().Memcpy2DAsync(&copy, nullptr));
   EXPECT_EQ(download(device, 9), (Words{99, 6, 7, 99, 10, 11, 99, 99, 99}));
   ok(cu().MemsetD2D8Async(device + 12, 12, 0, 4, 2, nullptr));
@@ -168,10 +176,20 @@ TEST(Copies, OfRectanglesLeaveTheRestAlone) {
 
 TEST(Copies, OfBoxesFollowBothPitches) {
   unsigned* host = allocatePinned(4);
-  const CUDA_MEMCPY3D copy = {.srcXInBytes = 4, .srcY = 1, .srcZ = 1, .srcMemoryType = CU_MEMORYTYPE_DEVICE,
-                              .srcDevice = upload(sequence(27)), .srcPitch = 12, .srcHeight = 3,
-                              .dstMemoryType = CU_MEMORYTYPE_HOST, .dstHost = host, .dstPitch = 4, .dstHeight = 2,
-                              .WidthInBytes = 4, .Height = 2, .Depth = 2};
+  const CUDA_MEMCPY3D copy = {.srcXInBytes = 4,
+                              .srcY = 1,
+                              .srcZ = 1,
+                              .srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                              .srcDevice = upload(sequence(27)),
+                              .srcPitch = 12,
+                              .srcHeight = 3,
+                              .dstMemoryType = CU_MEMORYTYPE_HOST,
+                              .dstHost = host,
+                              .dstPitch = 4,
+                              .dstHeight = 2,
+                              .WidthInBytes = 4,
+                              .Height = 2,
+                              .Depth = 2};
   ok(cu().Memcpy3DAsync(&copy, nullptr));
   ok(cu().StreamSynchronize(nullptr));
   EXPECT_EQ(Words(host, host + 4), (Words{13, 16, 22, 25}));

@@ -126,7 +126,8 @@ TEST(Events, TellTimeOnlyOnceBothAreComplete) {
   EXPECT_EQ(cu().EventElapsedTime(&milliseconds, untimed, end), CUDA_ERROR_INVALID_HANDLE);
 }
 
-// Each thread passes its words between two streams and the legacy one, through one event that it records again.
+// Each thread passes its words between two streams and the legacy one, through one event that it records
+// again.
 TEST(Streams, ServeManyThreads) {
   constexpr unsigned rounds = 50;
   const auto relay = [] {

@@ -14,9 +14,9 @@ namespace {
 
 driver::Driver* open() {
   std::string absence;
-  std::unique_ptr<driver::Driver> opened = target().nvidia
-                                               ? driver::Driver::openNvidia(absence)
-                                               : driver::Driver::openVirtual(target().library, target().machine);
+  std::unique_ptr<driver::Driver> opened =
+      target().nvidia ? driver::Driver::openNvidia(absence)
+                      : driver::Driver::openVirtual(target().library, target().machine);
   if (!opened) throw std::runtime_error(absence);
   CUcontext context = nullptr;
   opened->check(opened->DevicePrimaryCtxRetain(&context, 0), "retain a context");
@@ -116,7 +116,8 @@ CUdeviceptr allocate(std::size_t bytes) {
 
 unsigned* allocatePinned(std::size_t words) {
   void* memory = nullptr;
-  ok(cu().MemHostAlloc(&memory, words * sizeof(unsigned), CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
+  ok(cu().MemHostAlloc(&memory, words * sizeof(unsigned),
+                       CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
   std::fill_n(static_cast<unsigned*>(memory), words, 0);
   return static_cast<unsigned*>(memory);
 }

@@ -17,10 +17,16 @@ Floats ramp(std::size_t count) {
 }
 
 CUDA_MEMCPY3D wholeArray(const CUDA_ARRAY3D_DESCRIPTOR& shape, std::size_t bytes) {
-  const std::size_t rows = std::max<std::size_t>(shape.Height, 1), slices = std::max<std::size_t>(shape.Depth, 1);
+  const std::size_t rows = std::max<std::size_t>(shape.Height, 1),
+                    slices = std::max<std::size_t>(shape.Depth, 1);
   const std::size_t rowBytes = bytes / rows / slices;
-  return {.srcMemoryType = CU_MEMORYTYPE_HOST, .srcPitch = rowBytes, .srcHeight = rows,
-          .dstMemoryType = CU_MEMORYTYPE_ARRAY, .WidthInBytes = rowBytes, .Height = rows, .Depth = slices};
+  return {.srcMemoryType = CU_MEMORYTYPE_HOST,
+          .srcPitch = rowBytes,
+          .srcHeight = rows,
+          .dstMemoryType = CU_MEMORYTYPE_ARRAY,
+          .WidthInBytes = rowBytes,
+          .Height = rows,
+          .Depth = slices};
 }
 
 template <typename Channel>
@@ -41,7 +47,8 @@ CUDA_RESOURCE_DESC rampArray(std::size_t width, std::size_t height, std::size_t 
 
 CUtexObject textureOf(const CUDA_RESOURCE_DESC& resource, CUfilter_mode filter = CU_TR_FILTER_MODE_POINT,
                       CUaddress_mode mode = CU_TR_ADDRESS_MODE_CLAMP, unsigned flags = 0) {
-  const CUDA_TEXTURE_DESC sampling = {.addressMode = {mode, mode, mode}, .filterMode = filter, .flags = flags};
+  const CUDA_TEXTURE_DESC sampling = {
+      .addressMode = {mode, mode, mode}, .filterMode = filter, .flags = flags};
   CUtexObject texture = 0;
   ok(cu().TexObjectCreate(&texture, &resource, &sampling, nullptr));
   return texture;
@@ -97,7 +104,8 @@ TEST(Textures, FilterBetweenTexelCentres) {
   EXPECT_EQ(sample("sample1d", textureOf(rampArray(4, 0, 0), linear), {{0}, {0.5}, {1}, {2.75}, {9}}),
             (Floats{0, 0, 0.5, 2.25, 3}));
   EXPECT_EQ(sample("sample2d", textureOf(rampArray(4, 4, 0), linear), {{1.75, 2}}), Floats{1.25 + 4 * 1.5});
-  EXPECT_EQ(sample("sampleLevel", textureOf(rampArray(4, 4, 0), linear), {{1.75, 2}}), Floats{1.25 + 4 * 1.5});
+  EXPECT_EQ(sample("sampleLevel", textureOf(rampArray(4, 4, 0), linear), {{1.75, 2}}),
+            Floats{1.25 + 4 * 1.5});
   EXPECT_EQ(sample("sample3d", textureOf(rampArray(2, 2, 2), linear), {{1, 0.75, 1.25}}),
             Floats{0.5 + 2 * 0.25 + 4 * 0.75});
   const CUtexObject wrapped =
@@ -107,22 +115,26 @@ TEST(Textures, FilterBetweenTexelCentres) {
 
 TEST(Textures, ConvertNarrowChannelsToFloats) {
   const auto texel = [](CUarray_format format, const auto& channels) {
-    return sampleTexels("sample2dChannels", textureOf(arrayOf({1, 1, 0, format, 4, 0}, channels)), {{0, 0}})[0];
+    return sampleTexels("sample2dChannels", textureOf(arrayOf({1, 1, 0, format, 4, 0}, channels)),
+                        {{0, 0}})[0];
   };
   const Point bytes = texel(CU_AD_FORMAT_UNSIGNED_INT8, std::vector<std::uint8_t>{0, 255, 51, 0});
   EXPECT_EQ(bytes[1], 1);
   EXPECT_NEAR(bytes[2], 0.2, 1e-6);
-  EXPECT_EQ(texel(CU_AD_FORMAT_SIGNED_INT16, std::vector<std::int16_t>{-32768, -32767, 0, 32767}), (Point{-1, -1, 0, 1}));
+  EXPECT_EQ(texel(CU_AD_FORMAT_SIGNED_INT16, std::vector<std::int16_t>{-32768, -32767, 0, 32767}),
+            (Point{-1, -1, 0, 1}));
   EXPECT_EQ(texel(CU_AD_FORMAT_HALF, std::vector<std::uint16_t>{0x3c00, 0xc100, 0x3400, 0x7bff}),
             (Point{1, -2.5, 0.25, 65504}));
 }
 
 TEST(Textures, NeverFilterBetweenLayers) {
   const CUfilter_mode linear = CU_TR_FILTER_MODE_LINEAR;
-  EXPECT_EQ(sample("sampleLayered1d", textureOf(rampArray(2, 0, 3, CUDA_ARRAY3D_LAYERED), linear), {{1, 0, 0, 2}}),
-            Floats{4.5});
-  EXPECT_EQ(sample("sampleLayered2d", textureOf(rampArray(2, 2, 3, CUDA_ARRAY3D_LAYERED), linear), {{1, 1, 0, 1}}),
-            Floats{5.5});
+  EXPECT_EQ(
+      sample("sampleLayered1d", textureOf(rampArray(2, 0, 3, CUDA_ARRAY3D_LAYERED), linear), {{1, 0, 0, 2}}),
+      Floats{4.5});
+  EXPECT_EQ(
+      sample("sampleLayered2d", textureOf(rampArray(2, 2, 3, CUDA_ARRAY3D_LAYERED), linear), {{1, 1, 0, 1}}),
+      Floats{5.5});
 }
 
 TEST(Textures, ChooseACubesFaceByTheLongestAxis) {
@@ -131,7 +143,8 @@ TEST(Textures, ChooseACubesFaceByTheLongestAxis) {
                      CU_TR_ADDRESS_MODE_CLAMP, CU_TRSF_NORMALIZED_COORDINATES);
   };
   // By the guide's table, each of these has s > 0 and t < 0: the face's second texel.
-  EXPECT_EQ(sample("sampleCube", cube(6, 0), {{2, 1, -1}, {-2, 1, 1}, {1, 2, -1}, {1, -2, 1}, {1, 1, 2}, {-1, 1, -2}}),
+  EXPECT_EQ(sample("sampleCube", cube(6, 0),
+                   {{2, 1, -1}, {-2, 1, 1}, {1, 2, -1}, {1, -2, 1}, {1, 1, 2}, {-1, 1, -2}}),
             (Floats{1, 5, 9, 13, 17, 21}));
   EXPECT_EQ(sample("sampleLayeredCube", cube(12, CUDA_ARRAY3D_LAYERED), {{-2, 1, 1, 1}}), Floats{24 + 5});
 }
@@ -150,9 +163,15 @@ TEST(Surfaces, AreWrittenAndReadWithinTheirBounds) {
   EXPECT_EQ(sampleTexels("loadSurface", surface, {{1, 1}, {3, 0}, {-1, 5}}),
             (std::vector<Point>{{11, 11}, {0, 2}, {0, 10}}));
   Floats row(2);
-  const CUDA_MEMCPY2D copy = {.srcXInBytes = 4, .srcY = 1, .srcMemoryType = CU_MEMORYTYPE_ARRAY,
-                              .srcArray = array.res.array.hArray, .dstMemoryType = CU_MEMORYTYPE_HOST,
-                              .dstHost = row.data(), .dstPitch = 8, .WidthInBytes = 8, .Height = 1};
+  const CUDA_MEMCPY2D copy = {.srcXInBytes = 4,
+                              .srcY = 1,
+                              .srcMemoryType = CU_MEMORYTYPE_ARRAY,
+                              .srcArray = array.res.array.hArray,
+                              .dstMemoryType = CU_MEMORYTYPE_HOST,
+                              .dstHost = row.data(),
+                              .dstPitch = 8,
+                              .WidthInBytes = 8,
+                              .Height = 1};
   ok(cu().Memcpy2DAsync(&copy, nullptr));
   ok(cu().StreamSynchronize(nullptr));
   EXPECT_EQ(row, (Floats{11, 12}));

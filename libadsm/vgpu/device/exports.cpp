@@ -18,8 +18,8 @@ struct Texts {
   std::array<char, 4096> latest{}, reported{};
 };
 
-// On the heap, because a library that is loaded late gets little thread-local storage. They come back after their
-// destructor, so that calls work while a thread or the process ends.
+// On the heap, because a library that is loaded late gets little thread-local storage. They come back after
+// their destructor, so that calls work while a thread or the process ends.
 Texts* textsOfThisThread() {
   thread_local Texts* texts = nullptr;
   struct Owner {
@@ -33,7 +33,8 @@ Texts* textsOfThisThread() {
 thread_local bool insideCall = false;
 
 CUresult fail(CUresult code, std::string_view text) {
-  if (Texts* texts = textsOfThisThread()) texts->latest[text.copy(texts->latest.data(), texts->latest.size() - 1)] = '\0';
+  if (Texts* texts = textsOfThisThread())
+    texts->latest[text.copy(texts->latest.data(), texts->latest.size() - 1)] = '\0';
   return code;
 }
 

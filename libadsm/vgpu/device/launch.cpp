@@ -145,8 +145,9 @@ CUresult launch(CUfunction handle, const Shape& shape, CUstream streamHandle, vo
           "the kernel was loaded in another context", CUDA_ERROR_INVALID_HANDLE);
   requireLegal(shape, function);
   queued.arguments = packArguments(function.parameters, values, extra);
-  // Remote bytes can be counted only by looking at every access.
-  queued.observed = all.checking() || all.memory.reachesPeers(context->device);
+  // Remote bytes can be counted only by looking at every access, which is slow. Grants are no sign that there
+  // will be any, since they also serve copies.
+  queued.observed = all.checking() || all.memory.mixesOwners();
   queued.kernel = &function.module->program->kernel(function.index, queued.observed);
   if (shape.cooperative)
     queued.gridWorkspace = all.memory.allocateInternal(context->device, 2 * sizeof(unsigned), true);

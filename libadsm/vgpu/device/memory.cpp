@@ -136,37 +136,30 @@ void Memory::drop(Lock& lock, const std::vector<RegionRef>& regions) {
     throw Failure(failure);
   }
   for (const RegionRef& region : regions) regions_.erase(region->address);
-  for (const RegionRef& region : regions) {
-    leaseEnded_.wait(lock, [&] { return region->leases == 0; });
-    for (unsigned device = 0; device < stores_.size(); ++device) grant(*region, device, Access::none);
-  }
+  for (const RegionRef& region : regions) leaseEnded_.wait(lock, [&] { return region->leases == 0; });
 }
 
 std::uint64_t Memory::reserve(std::uint64_t bytes, std::uint64_t alignment) {
   auto reservation = std::make_unique<Reservation>(bytes, alignment);
   const std::uint64_t address = reservation->address();
   const Lock lock(mutex_);
-  reservations_[address] = std::move(reservation);
+  windows_[address].reservation = std::move(reservation);
   return address;
 }
 
 void Memory::unreserve(std::uint64_t address, std::uint64_t bytes) {
   const Lock lock(mutex_);
-  const auto found = reservations_.find(address);
-  require(found != reservations_.end() && found->second->bytes() == bytes,
+  const auto found = windows_.find(address);
+  require(found != windows_.end() && found->second.reservation->bytes() == bytes,
           "that is not exactly one reservation");
   require(!firstWithin(address, bytes), "part of the reservation is still mapped");
-  reservations_.erase(found);
+  windows_.erase(found);
 }
 
 void Memory::map(std::uint64_t address, std::shared_ptr<Pages> pages) {
   const std::uint64_t bytes = pages->bytes;
   const Lock lock(mutex_);
-  const auto after = reservations_.upper_bound(address);
-  const Reservation* reservation = after == reservations_.begin() ? nullptr : std::prev(after)->second.get();
-  require(reservation != nullptr && bytes <= reservation->bytes() &&
-              address - reservation->address() <= reservation->bytes() - bytes,
-          "the range is not inside a reservation");
+  windowHolding(address, bytes);
   require(!firstWithin(address, bytes), "part of the range is already mapped");
   pages->map(address + displacement(), Access::none);
   auto region = std::make_shared<Region>();
@@ -174,6 +167,7 @@ void Memory::map(std::uint64_t address, std::shared_ptr<Pages> pages) {
   region->address = address;
   region->bytes = bytes;
   region->pages = std::move(pages);
+  countMapping(*region, 1);
   regions_[address] = std::move(region);
 }
 
@@ -181,6 +175,7 @@ void Memory::unmap(std::uint64_t address, std::uint64_t bytes) {
   Lock lock(mutex_);
   const std::vector<RegionRef> regions = wholeMappings(address, bytes);
   drop(lock, regions);
+  for (const RegionRef& region : regions) countMapping(*region, -1);
   if (!backing::reserveAgain(address + displacement(), bytes)) throwOutOfMappings();
   lock.unlock();
 }
@@ -206,14 +201,31 @@ void Memory::setAccess(std::uint64_t address, std::uint64_t bytes, std::span<con
   }
 }
 
-void Memory::grant(Region& region, unsigned device, Access access) {
+Memory::Window& Memory::windowHolding(std::uint64_t address, std::uint64_t bytes) {
+  const auto after = windows_.upper_bound(address);
+  const Reservation* reservation =
+      after == windows_.begin() ? nullptr : std::prev(after)->second.reservation.get();
+  require(reservation != nullptr && bytes <= reservation->bytes() &&
+              address - reservation->address() <= reservation->bytes() - bytes,
+          "the range is not inside a reservation");
+  return std::prev(after)->second;
+}
+
+void Memory::countMapping(const Region& region, int change) {
+  auto& mappings = windowHolding(region.address, region.bytes).mappings;
+  if ((mappings[*region.owner()] += change) == 0) mappings.erase(*region.owner());
+}
+
+bool Memory::mixesOwners() {
+  const Lock lock(mutex_);
+  return std::ranges::any_of(windows_, [](const auto& window) { return window.second.mappings.size() > 1; });
+}
+
+void Memory::grant(Region& region, unsigned device, Access access) const {
   Region::Grant& grant = region.grants[device];
-  const Access before = grant.access;
   // Host memory is exempt: a kernel that is already running can learn of it through other host memory.
-  if (before == Access::none && !region.onHost()) grant.since = hooks_.nextSequence();
+  if (grant.access == Access::none && !region.onHost()) grant.since = hooks_.nextSequence();
   grant.access = access;
-  if (region.onHost() || region.owner() == device) return;
-  peerGrants_[device] += (access != Access::none ? 1 : 0) - (before != Access::none ? 1 : 0);
 }
 
 Memory::RegionRef Memory::firstWithin(std::uint64_t address, std::uint64_t bytes) const {

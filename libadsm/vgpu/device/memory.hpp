@@ -90,7 +90,8 @@ class Memory {
   };
   void setAccess(std::uint64_t address, std::uint64_t bytes, std::span<const Request> requests,
                  bool peerAccess);
-  bool reachesPeers(unsigned device) const { return peerGrants_[device] != 0; }
+  // Whether any reservation holds the memory of two devices, as a window with a peer's chunks does.
+  bool mixesOwners();
 
   Lease find(std::uint64_t address);  // null if nothing is there
   // All of the range, which only adjacent mappings may share. Throws otherwise.
@@ -101,24 +102,30 @@ class Memory {
  private:
   using Lock = std::unique_lock<std::mutex>;
   using RegionRef = std::shared_ptr<Region>;
+  struct Window {
+    std::unique_ptr<Reservation> reservation;
+    std::map<unsigned, std::int64_t> mappings;  // by owner
+  };
 
   RegionRef newRegion(Region::Kind kind, std::shared_ptr<Pages> pages, std::uint64_t bytes);
   RegionRef firstWithin(std::uint64_t address, std::uint64_t bytes) const;
   RegionRef firstOnHostWithin(const void* start, std::uint64_t bytes) const;
   std::vector<RegionRef> covering(std::uint64_t address, std::uint64_t bytes) const;
   std::vector<RegionRef> wholeMappings(std::uint64_t address, std::uint64_t bytes) const;
-  void grant(Region& region, unsigned device, Access access);
+  Window& windowHolding(std::uint64_t address, std::uint64_t bytes);
+  void countMapping(const Region& region, int change);
+  void grant(Region& region, unsigned device, Access access) const;
   void drop(Lock& lock, const std::vector<RegionRef>& regions);
   Lease lease(const RegionRef& region);
 
   Hooks hooks_;
   std::vector<std::unique_ptr<Store>> stores_;
   Store host_;
-  std::array<std::atomic<std::uint64_t>, properties::maxDevices> peerGrants_{};
+
   std::mutex mutex_;
   std::condition_variable leaseEnded_;
   std::map<std::uint64_t, RegionRef> regions_;
-  std::map<std::uint64_t, std::unique_ptr<Reservation>> reservations_;
+  std::map<std::uint64_t, Window> windows_;
 };
 
 }  // namespace adsm::vgpu

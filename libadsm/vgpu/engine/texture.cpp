@@ -38,9 +38,11 @@ char* bytesAt(const adsmTexture& texture, const adsmTexturePlace& place, const I
 
 float fromHalf(std::uint32_t bits) {
   const int exponent = static_cast<int>(bits >> 10 & 31), fraction = static_cast<int>(bits & 1023);
-  float magnitude = std::ldexp(static_cast<float>(exponent == 0 ? 2 * fraction : 1024 + fraction), exponent - 25);
+  float magnitude =
+      std::ldexp(static_cast<float>(exponent == 0 ? 2 * fraction : 1024 + fraction), exponent - 25);
   if (exponent == 31) {
-    magnitude = fraction == 0 ? std::numeric_limits<float>::infinity() : std::numeric_limits<float>::quiet_NaN();
+    magnitude =
+        fraction == 0 ? std::numeric_limits<float>::infinity() : std::numeric_limits<float>::quiet_NaN();
   }
   return (bits & 0x8000) != 0 ? -magnitude : magnitude;
 }
@@ -71,13 +73,15 @@ std::int64_t applyAddressMode(std::int64_t index, std::int64_t extent, std::uint
   return phase < extent ? phase : period - 1 - phase;
 }
 
-Texel texelAt(const adsmTexture& texture, const adsmTexturePlace& place, const Position& position, Index index) {
+Texel texelAt(const adsmTexture& texture, const adsmTexturePlace& place, const Position& position,
+              Index index) {
   for (int axis = 0; axis < position.axes; ++axis) {
     index[axis] = applyAddressMode(index[axis], texture.extent[axis], texture.addressMode[axis]);
     if (index[axis] < 0) return std::to_array(texture.border);
   }
-  const char* bytes = bytesAt(texture, place,
-                              {index[0] * texture.channels * texture.channelBytes, index[1], index[2] + position.slice});
+  const char* bytes =
+      bytesAt(texture, place,
+              {index[0] * texture.channels * texture.channelBytes, index[1], index[2] + position.slice});
   Texel texel{};
   for (std::uint32_t channel = 0; channel < texture.channels; ++channel) {
     texel[channel] = readChannel(texture, bytes + channel * texture.channelBytes);
@@ -114,7 +118,8 @@ Position locate(const adsmTexture& texture, const adsmTexturePlace& place) {
   for (int axis = 0; axis < position.axes; ++axis) {
     double& coordinate = position.coordinates[axis];
     if (std::isnan(coordinate)) coordinate = 0;
-    coordinate = std::clamp(coordinate * (normalised ? texture.extent[axis] : 1), -farthest, farthest) + place.offset[axis];
+    coordinate = std::clamp(coordinate * (normalised ? texture.extent[axis] : 1), -farthest, farthest) +
+                 place.offset[axis];
   }
   return position;
 }
@@ -147,22 +152,26 @@ Texel filter(const adsmTexture& texture, const adsmTexturePlace& place, const Po
     }
     if (weight == 0) continue;  // an infinite neighbour must not make it NaN
     const Texel texel = texelAt(texture, place, position, index);
-    for (int channel = 0; channel < 4; ++channel) sums[channel] += weight * std::bit_cast<float>(texel[channel]);
+    for (int channel = 0; channel < 4; ++channel)
+      sums[channel] += weight * std::bit_cast<float>(texel[channel]);
   }
   Texel result{};
-  std::ranges::transform(sums, result.begin(), [](double sum) { return std::bit_cast<std::uint32_t>(static_cast<float>(sum)); });
+  std::ranges::transform(sums, result.begin(),
+                         [](double sum) { return std::bit_cast<std::uint32_t>(static_cast<float>(sum)); });
   return result;
 }
 
 // Leaves `address` null if the access is to be skipped.
-int reachSurface(const adsmTexturePlace& place, std::uint32_t outOfRange, std::uint32_t bytes, char*& address) {
+int reachSurface(const adsmTexturePlace& place, std::uint32_t outOfRange, std::uint32_t bytes,
+                 char*& address) {
   const adsmTexture* surface = descriptorAt(place, adsmSurfaceMagic);
   if (surface == nullptr) return adsmTextureBadHandle;
   if (place.coordinates[0] % bytes != 0) return adsmTextureMisaligned;
-  const Index wanted = {static_cast<std::int32_t>(place.coordinates[0]), static_cast<std::int32_t>(place.coordinates[1]),
-                        static_cast<std::int32_t>(place.shape == adsmShape3d ? place.coordinates[2] : place.layer)};
-  const Index last = {(static_cast<std::int64_t>(surface->rowBytes / bytes) - 1) * bytes, surface->extent[1] - 1,
-                      surface->extent[2] - 1};
+  const Index wanted = {
+      static_cast<std::int32_t>(place.coordinates[0]), static_cast<std::int32_t>(place.coordinates[1]),
+      static_cast<std::int32_t>(place.shape == adsmShape3d ? place.coordinates[2] : place.layer)};
+  const Index last = {(static_cast<std::int64_t>(surface->rowBytes / bytes) - 1) * bytes,
+                      surface->extent[1] - 1, surface->extent[2] - 1};
   if (last[0] < 0) return adsmTextureOutOfRange;
   Index inside{};
   for (int axis = 0; axis < 3; ++axis) inside[axis] = std::clamp<std::int64_t>(wanted[axis], 0, last[axis]);
@@ -195,11 +204,13 @@ int adsmTextureGather(const adsmTexturePlace* place, std::uint32_t channel, std:
   const Position position = locate(*texture, *place);
   const auto [x, y, z] = Neighbourhood(position).first;
   const Index corners[] = {{x, y + 1, z}, {x + 1, y + 1, z}, {x + 1, y, z}, {x, y, z}};
-  for (int corner = 0; corner < 4; ++corner) texels[corner] = texelAt(*texture, *place, position, corners[corner])[channel];
+  for (int corner = 0; corner < 4; ++corner)
+    texels[corner] = texelAt(*texture, *place, position, corners[corner])[channel];
   return adsmTextureDone;
 }
 
-int adsmSurfaceLoad(const adsmTexturePlace* place, std::uint32_t outOfRange, void* value, std::uint32_t bytes) {
+int adsmSurfaceLoad(const adsmTexturePlace* place, std::uint32_t outOfRange, void* value,
+                    std::uint32_t bytes) {
   char* address = nullptr;
   const int result = reachSurface(*place, outOfRange, bytes, address);
   if (address != nullptr) {
@@ -210,7 +221,8 @@ int adsmSurfaceLoad(const adsmTexturePlace* place, std::uint32_t outOfRange, voi
   return result;
 }
 
-int adsmSurfaceStore(const adsmTexturePlace* place, std::uint32_t outOfRange, const void* value, std::uint32_t bytes) {
+int adsmSurfaceStore(const adsmTexturePlace* place, std::uint32_t outOfRange, const void* value,
+                     std::uint32_t bytes) {
   char* address = nullptr;
   const int result = reachSurface(*place, outOfRange, bytes, address);
   if (address != nullptr) std::memcpy(address, value, bytes);

@@ -104,7 +104,8 @@ CHECKING_TEST(Order, RunsAnotherStreamThatASpinningKernelNeeds) {
 CHECKING_TEST(PendingWork, ForbidsUnmappingForGood) {
   const CUdeviceptr chunk = newChunk();
   ok(cu().MemsetD8Async(chunk, 0, 4, nullptr));
-  expectFailure(cu().MemUnmap(chunk, chunkBytes()), CUDA_ERROR_ILLEGAL_ADDRESS, "unmapped under pending work");
+  expectFailure(cu().MemUnmap(chunk, chunkBytes()), CUDA_ERROR_ILLEGAL_ADDRESS,
+                "unmapped under pending work");
   expectFailure(cu().CtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS, "unmapped under pending work");
 }
 
@@ -139,8 +140,10 @@ CHECKING_TEST(Registrations, MayNeitherOverlapNorShareACopy) {
   unsigned* host = mapSharedMemory(3 * piece);
   const CUdeviceptr device = allocate(8);
   ok(cu().MemHostRegister(host + pieceWords, piece, 0));
-  expectFailure(cu().MemHostRegister(host + 1024, piece, 0), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, "overlap");
-  expectFailure(cu().MemcpyDtoHAsync(host + pieceWords - 1, device, 8, nullptr), CUDA_ERROR_INVALID_VALUE, "partly outside");
+  expectFailure(cu().MemHostRegister(host + 1024, piece, 0), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED,
+                "overlap");
+  expectFailure(cu().MemcpyDtoHAsync(host + pieceWords - 1, device, 8, nullptr), CUDA_ERROR_INVALID_VALUE,
+                "partly outside");
   ok(cu().MemHostRegister(host + 2 * pieceWords, piece, 0));
   expectFailure(cu().MemcpyHtoDAsync(device, host + 2 * pieceWords - 1, 8, nullptr), CUDA_ERROR_INVALID_VALUE,
                 "partly outside");
@@ -213,6 +216,7 @@ CHECKING_TEST(Grants, ToReadAllowNoWrite) {
   ok(grant(there, chunkBytes(), 0, CU_MEM_ACCESS_FLAGS_PROT_READ));
   ok(launch(kernel("add"), {}, allocate(4), there, 1));
   ok(cu().CtxSynchronize());
+  EXPECT_EQ(cu().remoteBytes(), 4U);
   ok(launch(kernel("store"), {}, there, 1));
   expectFailure(cu().CtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS, "no such peer grant");
 }
@@ -273,7 +277,11 @@ CHECKING_TEST(Accesses, AreRecordedOnRequest) {
   record(nullptr, nullptr);
   ok(launch(kernel("increment"), {}, to));
   ok(cu().CtxSynchronize());
-  EXPECT_EQ(seen, (Seen{{from, 4, 1, 0, 0}, {from + 4, 4, 1, 0, 1}, {to, 4, 0, 1, 0}, {to + 4, 4, 0, 1, 1}, {to, 4, 1, 1, 0}}));
+  EXPECT_EQ(seen, (Seen{{from, 4, 1, 0, 0},
+                        {from + 4, 4, 1, 0, 1},
+                        {to, 4, 0, 1, 0},
+                        {to + 4, 4, 0, 1, 1},
+                        {to, 4, 1, 1, 0}}));
 }
 
 }  // namespace

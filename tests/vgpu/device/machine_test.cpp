@@ -30,7 +30,8 @@ std::ptrdiff_t descriptorCount() {
 }
 
 std::string kernelText(const std::string& target, const std::string& body) {
-  return ".version 8.0\n.target " + target + "\n.address_size 64\n.visible .entry sample() {\n" + body + "\nret;\n}";
+  return ".version 8.0\n.target " + target + "\n.address_size 64\n.visible .entry sample() {\n" + body +
+         "\nret;\n}";
 }
 
 PLAIN_TEST(Machine, HasAWindowOnEachOfSixteenDevices) {
@@ -52,14 +53,16 @@ PLAIN_TEST(Machine, OfSeventeenDevicesIsRefused) {
 PLAIN_TEST(Machine, WithoutPeerAccessRefusesGrants) {
   target().machine.peerAccess = 0;
   EXPECT_FALSE(havePeers());
-  expectFailure(grant(mapChunk(reserve(chunkBytes()), 1), chunkBytes(), 0), CUDA_ERROR_INVALID_DEVICE, "no peer access");
+  expectFailure(grant(mapChunk(reserve(chunkBytes()), 1), chunkBytes(), 0), CUDA_ERROR_INVALID_DEVICE,
+                "no peer access");
 }
 
 PLAIN_TEST(Memory, IsCountedForEachDeviceUntilItsLastUse) {
   target().machine.memoryBytes = 4 << 20;
   const CUdeviceptr mapped = mapChunk(reserve(chunkBytes()), 0), allocated = allocate(2 << 20);
   CUdeviceptr more = 0;
-  expectFailure(cu().MemAlloc(&more, 1), CUDA_ERROR_OUT_OF_MEMORY, "virtual GPU 0 has 0 of 4194304 bytes free");
+  expectFailure(cu().MemAlloc(&more, 1), CUDA_ERROR_OUT_OF_MEMORY,
+                "virtual GPU 0 has 0 of 4194304 bytes free");
   createChunk(1);
   ok(cu().MemsetD8Async(mapped, 0, 2 << 20, nullptr));
   ok(cu().MemUnmap(mapped, chunkBytes()));
@@ -80,7 +83,6 @@ PLAIN_TEST(Memory, InManyHandlesTakesFewDescriptorsAndMappings) {
 
 #ifndef __SANITIZE_ADDRESS__  // whose shadow alone is past any limit
 PLAIN_TEST(Memory, UnderAnAddressLimitRunsOutCleanly) {
-
   cu();
   const rlimit limit = {window / 64, window / 64};
   ASSERT_EQ(setrlimit(RLIMIT_AS, &limit), 0);
@@ -108,8 +110,8 @@ PLAIN_TEST(Memory, OnTheHostsStackIsOutOfAKernelsReach) {
   EXPECT_EQ(download(upload({3}), 1), Words{3});
 }
 
-PLAIN_TEST(Memory, OfAPeerIsCountedAsRemote) {
-  const CUdeviceptr here = upload(sequence(64)), there = mapChunk(reserve(chunkBytes()), 1);
+PLAIN_TEST(Memory, OfAPeerInAWindowIsCountedAsRemote) {
+  const CUdeviceptr here = mapChunk(reserve(2 * chunkBytes()), 0), there = mapChunk(here + chunkBytes(), 1);
   ok(grant(there, chunkBytes(), 0));
   ok(launch(kernel("add"), {2, 32}, there, here, 1));
   ok(launch(kernel("add"), {1, 10}, there, there, 1));
@@ -165,7 +167,8 @@ PLAIN_TEST(Modules, ForNewerTargetsRun) {
 
 PLAIN_TEST(Handles, ThatAreStaleOrOfAnotherKindAreRefused) {
   CUstream stream = newStream();
-  expectFailure(cu().EventQuery(reinterpret_cast<CUevent>(stream)), CUDA_ERROR_INVALID_HANDLE, "no such event");
+  expectFailure(cu().EventQuery(reinterpret_cast<CUevent>(stream)), CUDA_ERROR_INVALID_HANDLE,
+                "no such event");
   ok(cu().StreamDestroy(stream));
   expectFailure(cu().StreamQuery(stream), CUDA_ERROR_INVALID_HANDLE, "no such stream");
   CUmodule module = load(kernelsFatBinary);

@@ -24,7 +24,8 @@ EXPORT int cuDriverGetVersion(int* version) {
   return 0;
 }
 
-EXPORT int cuGetProcAddress_v2(const char* name, void** function, int version, unsigned long flags, void* status) {
+EXPORT int cuGetProcAddress_v2(const char* name, void** function, int version, unsigned long flags,
+                               void* status) {
   (void)name, (void)version, (void)flags, (void)status;
   *function = NULL;
   return 0;
