@@ -4,7 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 void Adversary::demand(const std::vector<OperationRef>& operations) {
   // Holding work back hides one kind of race: the caller happens to wait for the first of two unordered
@@ -83,4 +83,4 @@ void Adversary::arrange(std::vector<OperationRef>& operations) {
   if (random_() % 3 == 0) std::ranges::shuffle(operations, random_);
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

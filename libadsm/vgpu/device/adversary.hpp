@@ -9,7 +9,7 @@
 
 #include "libadsm/vgpu/device/context.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 // Holds all work back until something needs it. Used under the scheduler's lock.
 class Adversary {
@@ -36,4 +36,4 @@ class Adversary {
   std::list<OperationRef> plan_;   // each after its prerequisites
 };
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

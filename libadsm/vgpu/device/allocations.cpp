@@ -6,7 +6,7 @@
 #include "libadsm/vgpu/device/handles.hpp"
 #include "libadsm/vgpu/device/machine.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 auto& handles() {
@@ -195,4 +195,4 @@ CUresult calls::MemSetAccess(CUdeviceptr address, std::size_t bytes, const CUmem
   return CUDA_SUCCESS;
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -9,7 +9,7 @@
 #include "libadsm/vgpu/device/machine.hpp"
 #include "libadsm/vgpu/engine/texture.h"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 struct Format {
@@ -219,4 +219,4 @@ CUresult calls::SurfObjectDestroy(CUsurfObject object) {
   return TexObjectDestroy(object);
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -5,7 +5,7 @@
 
 #include "libadsm/vgpu/device/memory.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 // A CUDA array: rows and slices, packed without padding.
 struct Array {
@@ -16,4 +16,4 @@ struct Array {
 
 std::shared_ptr<const Array> arrayOf(CUarray handle);  // throws if there is none
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

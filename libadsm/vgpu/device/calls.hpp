@@ -7,10 +7,10 @@
 
 #include <type_traits>
 
-namespace adsm::vgpu::calls {
+namespace adsm::vgpu::device::calls {
 
 #define ADSM_ENTRY_POINT(name, version) std::remove_pointer_t<PFN_cu##name##_v##version> name;
 #include "libadsm/driver/entry_points.def"
 #undef ADSM_ENTRY_POINT
 
-}  // namespace adsm::vgpu::calls
+}  // namespace adsm::vgpu::device::calls

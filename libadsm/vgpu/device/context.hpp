@@ -10,7 +10,7 @@
 
 #include "libadsm/vgpu/device/failure.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 class Context;
 struct Operation;
@@ -69,4 +69,4 @@ class Context {
   std::atomic<const Failure*> failure_ = nullptr;
 };
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -7,7 +7,7 @@
 #include "libadsm/vgpu/device/calls.hpp"
 #include "libadsm/vgpu/device/machine.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 // Waking a thread costs more than moving this much.
@@ -221,4 +221,4 @@ CUresult calls::MemsetD2D8Async(CUdeviceptr to, std::size_t pitch, unsigned char
   return fill({.device = to, .pitch = pitch}, value, {width, height}, stream);
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -11,7 +11,7 @@
 #include "libadsm/vgpu/device/machine.hpp"
 #include "libadsm/vgpu/device/observer.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 struct Texts {
@@ -100,9 +100,9 @@ CUresult getProcAddress(const char* name, void** function, int version, cuuint64
 }
 
 }  // namespace
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device
 
-using namespace adsm::vgpu;
+using namespace adsm::vgpu::device;
 
 #define ADSM_EXPORT extern "C" __attribute__((visibility("default")))
 

@@ -7,7 +7,7 @@
 
 #include "libadsm/vgpu/device/calls.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 struct Result {
@@ -80,4 +80,4 @@ CUresult calls::GetErrorString(CUresult code, const char** meaning) {
   return lookUp(code, &Result::meaning, meaning);
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 // Why a call or a piece of queued work failed. The text is what adsmVirtualLastFailure gives.
 class Failure : public std::runtime_error {
@@ -37,4 +37,4 @@ const Value& input(const Value* pointer) {
 
 std::string describeRange(std::uint64_t address, std::uint64_t bytes);  // "16 bytes at 0x1000"
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

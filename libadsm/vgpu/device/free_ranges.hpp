@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 inline std::uint64_t roundUp(std::uint64_t value, std::uint64_t unit) {
   return (value + unit - 1) / unit * unit;
@@ -42,4 +42,4 @@ class FreeRanges {
   std::map<std::uint64_t, std::uint64_t> ends_;  // by beginning
 };
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

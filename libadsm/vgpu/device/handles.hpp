@@ -10,7 +10,7 @@
 
 #include "libadsm/vgpu/device/failure.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 // No value is given out twice, so a stale handle, or one of another kind, is always noticed.
 inline std::uint64_t newHandleValue() {
@@ -53,4 +53,4 @@ class HandleTable {
   std::unordered_map<Handle, std::shared_ptr<Object>> objects_;
 };
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -7,7 +7,7 @@
 #include "libadsm/vgpu/device/module.hpp"
 #include "libadsm/vgpu/device/observer.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 struct Shape {
@@ -223,4 +223,4 @@ CUresult calls::LaunchCooperativeKernel(CUfunction function, unsigned gridX, uns
                 values, nullptr);
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

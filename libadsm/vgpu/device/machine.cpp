@@ -6,7 +6,7 @@
 #include "libadsm/vgpu/device/calls.hpp"
 #include "os/process.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 constexpr int driverVersion = 13000;
@@ -143,4 +143,4 @@ CUresult calls::CtxGetStreamPriorityRange(int* least, int* greatest) {
   return CUDA_SUCCESS;
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -12,7 +12,7 @@
 #include "libadsm/vgpu/device/memory.hpp"
 #include "libadsm/vgpu/device/scheduler.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 class Machine {
  public:
@@ -51,4 +51,4 @@ Table& immortal(Arguments... arguments) {
   return *table;
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -5,7 +5,7 @@
 
 #include "os/process.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 namespace backing = os::backing;
@@ -302,4 +302,4 @@ Lease Memory::findHost(const void* start, std::uint64_t bytes) {
   return lease(region);
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

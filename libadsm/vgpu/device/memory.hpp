@@ -17,7 +17,7 @@
 #include "libadsm/vgpu/device/properties.hpp"
 #include "libadsm/vgpu/device/storage.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 using os::backing::Access;
 
@@ -128,4 +128,4 @@ class Memory {
   std::map<std::uint64_t, Window> windows_;
 };
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -1,5 +1,5 @@
-vgpu_device_sources = files(
-  'adversary.cpp',
+vgpu_adversary_source = files('adversary.cpp')  # also tested on its own
+vgpu_device_sources = vgpu_adversary_source + files(
   'allocations.cpp',
   'array.cpp',
   'copies.cpp',

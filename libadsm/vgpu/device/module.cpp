@@ -10,7 +10,7 @@
 #include "libadsm/vgpu/device/handles.hpp"
 #include "libadsm/vgpu/device/machine.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 auto& modules() {
@@ -228,4 +228,4 @@ CUresult calls::ModuleGetGlobal(CUdeviceptr* address, std::size_t* bytes, CUmodu
   return CUDA_SUCCESS;
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

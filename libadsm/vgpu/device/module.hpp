@@ -13,7 +13,7 @@
 #include "libadsm/vgpu/device/memory.hpp"
 #include "libadsm/vgpu/engine/engine.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 // One PTX text, parsed and compiled once for all the devices that load it.
 class Program {
@@ -57,4 +57,4 @@ struct LoadedFunction {
 
 std::shared_ptr<LoadedFunction> functionOf(CUfunction handle);  // throws if there is none
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -6,7 +6,7 @@
 #include "libadsm/vgpu/device/handles.hpp"
 #include "libadsm/vgpu/device/machine.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 std::atomic<std::uint64_t> remoteByteCount = 0;
@@ -106,4 +106,4 @@ void setRecorder(adsmVirtualRecorder recorder, void* user) {
   recorderUser = user;
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -11,7 +11,7 @@
 #include "libadsm/vgpu/device/memory.hpp"
 #include "libadsm/vgpu/engine/engine.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 // Holds the accesses of one launch to its device's grants, counts those that are remote, and records them.
 class LaunchObserver final : public AccessObserver {
@@ -38,4 +38,4 @@ class LaunchObserver final : public AccessObserver {
 std::uint64_t remoteBytes();
 void setRecorder(adsmVirtualRecorder recorder, void* user);
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

@@ -8,7 +8,7 @@
 #include "libadsm/vgpu/device/calls.hpp"
 #include "libadsm/vgpu/device/machine.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 using namespace properties;
@@ -168,4 +168,4 @@ CUresult calls::DeviceCanAccessPeer(int* possible, CUdevice device, CUdevice pee
   return CUDA_SUCCESS;
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

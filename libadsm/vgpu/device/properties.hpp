@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-namespace adsm::vgpu::properties {
+namespace adsm::vgpu::device::properties {
 
 constexpr unsigned maxDevices = 16;
 constexpr unsigned architecture = 75;
@@ -34,4 +34,4 @@ constexpr unsigned textureVolumeExtent = 16384;
 constexpr unsigned textureLayerExtent = 32768;
 constexpr unsigned textureLayers = 2048;
 
-}  // namespace adsm::vgpu::properties
+}  // namespace adsm::vgpu::device::properties

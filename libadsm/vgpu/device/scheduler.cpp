@@ -7,7 +7,7 @@
 #include "libadsm/vgpu/device/adversary.hpp"
 #include "os/process.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 // The CPU may wait for work through mapped memory, where the driver cannot see it.
@@ -228,4 +228,4 @@ void Scheduler::watch() {
   }
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

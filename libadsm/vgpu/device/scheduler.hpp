@@ -13,7 +13,7 @@
 
 #include "libadsm/vgpu/device/context.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 class Adversary;
 
@@ -61,4 +61,4 @@ class Scheduler {
   Clock::time_point exclusiveSince_;
 };
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

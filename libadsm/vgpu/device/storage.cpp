@@ -7,7 +7,7 @@
 #include "libadsm/vgpu/device/failure.hpp"
 #include "libadsm/vgpu/device/properties.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 namespace backing = os::backing;
@@ -120,4 +120,4 @@ void Pages::map(std::uint64_t address, backing::Access access) {
   }
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

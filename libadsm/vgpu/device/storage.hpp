@@ -10,7 +10,7 @@
 #include "libadsm/vgpu/device/free_ranges.hpp"
 #include "os/backing.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 
 // The CPU finds device address A at A + displacement(). That is just over a third of the address space, so an
 // ordinary host address, which lies in the top third, ends up outside it, and a low one in the empty middle.
@@ -73,4 +73,4 @@ class Pages {
 std::uint64_t alignmentFor(std::uint64_t bytes);  // that lets huge pages back so many bytes
 [[noreturn]] void throwOutOfMappings();
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device

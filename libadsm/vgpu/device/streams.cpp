@@ -3,7 +3,7 @@
 #include "libadsm/vgpu/device/handles.hpp"
 #include "libadsm/vgpu/device/machine.hpp"
 
-namespace adsm::vgpu {
+namespace adsm::vgpu::device {
 namespace {
 
 class Event {
@@ -152,4 +152,4 @@ CUresult calls::EventElapsedTime(float* milliseconds, CUevent startHandle, CUeve
   return CUDA_SUCCESS;
 }
 
-}  // namespace adsm::vgpu
+}  // namespace adsm::vgpu::device
