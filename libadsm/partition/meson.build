@@ -1,4 +1,5 @@
-rewrite_sources = files('rewrite.cpp', 'rewrite/access.cpp', 'rewrite/builtins.cpp', 'rewrite/editor.cpp',
-  'rewrite/environment.cpp', 'rewrite/launch.cpp', 'rewrite/pointers.cpp', 'rewrite/translate.cpp')
+rewrite_sources = files('rewrite.cpp', 'rewrite/access.cpp', 'rewrite/builtins.cpp', 'rewrite/constants.cpp',
+  'rewrite/editor.cpp', 'rewrite/environment.cpp', 'rewrite/launch.cpp', 'rewrite/origins.cpp',
+  'rewrite/pointers.cpp', 'rewrite/translate.cpp')
 rewrite_library = static_library('rewrite', rewrite_sources, include_directories: includes, dependencies: ptx)
 rewrite = declare_dependency(link_with: rewrite_library, dependencies: ptx)

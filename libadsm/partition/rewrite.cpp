@@ -6,6 +6,7 @@
 #include <map>
 
 #include "libadsm/partition/rewrite/builtins.hpp"
+#include "libadsm/partition/rewrite/constants.hpp"
 #include "libadsm/partition/rewrite/environment.hpp"
 #include "libadsm/partition/rewrite/launch.hpp"
 #include "libadsm/partition/rewrite/translate.hpp"
@@ -98,33 +99,35 @@ class Extractor {
     return entry->second;
   }
 
-  // The variable itself, or the place in the Environment that holds its address.
-  struct Home {
-    bool inEnvironment = false;
-    std::uint32_t index = 0;
-  };
-
-  Home homeOf(std::uint32_t original) {
+  std::uint32_t includeVariable(std::uint32_t original) {
     const auto [entry, isNew] = variables_.try_emplace(original);
     if (!isNew) return entry->second;
-    const ptx::Variable& variable = source_.variables[original];
-    if (variable.linkage == ptx::Linkage::external && variable.space != Space::shared) {
-      throw ptx::FormatError("the variable '" + variable.name +
+    ptx::Variable copy = source_.variables[original];
+    if (copy.linkage == ptx::Linkage::external && copy.space != Space::shared) {
+      throw ptx::FormatError("the variable '" + copy.name +
                              "' is used but not defined: link the file that defines it");
     }
-    const bool inArena = livesInArena(source_, original);
-    if (inArena && variable.space == Space::global) {
-      result_.variables.push_back(original);
-      return entry->second = {true, static_cast<std::uint32_t>(result_.variables.size() - 1)};
-    }
-    checkName(variable.name);
-    ptx::Variable copy = variable;
+    checkName(copy.name);
     copy.relocations.clear();
-    if (inArena) {
+    if (inArena(original)) {
       copy.linkage = ptx::Linkage::visible;
       result_.constants.push_back(original);
     }
-    return entry->second = {false, addVariable(std::move(copy))};
+    return entry->second = addVariable(std::move(copy));
+  }
+
+  bool inArena(std::uint32_t original) {
+    const auto [entry, isNew] = inArena_.try_emplace(original);
+    if (isNew) entry->second = livesInArena(source_, original);
+    return entry->second;
+  }
+
+  // A register with the host address that a moduleVariable operand stands for.
+  Operand loadHome(Editor& editor, const Operand& variable) {
+    const auto [slot, isNew] = slots_.try_emplace(variable.index, result_.variables.size());
+    if (isNew) result_.variables.push_back(variable.index);
+    const Operand home = loadEnvironment(editor, sizeof(Environment) + slot->second * sizeof(std::uint64_t));
+    return variable.value == 0 ? home : editor.compute(Type::b64, "add.s64", {home, integer(variable.value)});
   }
 
   ptx::Function adapt(std::uint32_t original) {
@@ -141,11 +144,14 @@ class Extractor {
       }
     }
 
-    const std::vector<bool> wrapped = callsNeedingWrapper(source_, function);
+    const Origins origins(source_.functions[original]);
+    const std::vector<bool> wrapped = callsNeedingWrapper(source_, function, origins);
     Editor editor(function);
     std::optional<LaunchParameter> launch;
     if (original == kernel_) launch.emplace(editor, checks_);
     editor.rebuild([&](Instruction& instruction, std::uint32_t position) {
+      if (crossesConstantSpace(function, instruction))
+        return adaptConstantCrossing(editor, instruction, origins);
       const Operand* const callee = instruction.opcode == ptx::Opcode::call ? &instruction.callee() : nullptr;
       for (Operand& operand : instruction.operands) {
         if (&operand == callee) {
@@ -163,9 +169,9 @@ class Extractor {
 
   void adaptSymbol(Editor& editor, const Instruction& instruction, Operand& operand) {
     if (operand.kind != Kind::function && operand.kind != Kind::moduleVariable) return;
-    const Home home = operand.kind == Kind::function ? Home{} : homeOf(operand.index);
-    if (operand.kind == Kind::moduleVariable && !home.inEnvironment) {
-      operand.index = home.index;
+    if (operand.kind == Kind::moduleVariable &&
+        (source_.variables[operand.index].space != Space::global || !inArena(operand.index))) {
+      operand.index = includeVariable(operand.index);
       return;
     }
     if (instruction.opcode == ptx::Opcode::call)
@@ -173,13 +179,28 @@ class Extractor {
     if (instruction.opcode == ptx::Opcode::mov && ptx::sizeOf(instruction.type()) != 8) {
       refuse(editor.function(), instruction, "takes an address in other than 64 bits");
     }
-    if (operand.kind == Kind::function) {
-      operand = integer(static_cast<std::int64_t>(functionAddress(operand.index)));
-      return;
+    operand = operand.kind == Kind::function
+                  ? integer(static_cast<std::int64_t>(functionAddress(operand.index)))
+                  : loadHome(editor, operand);
+  }
+
+  void adaptConstantCrossing(Editor& editor, Instruction& instruction, const Origins& origins) {
+    const std::optional<Operand> origin = origins.variableIn(instruction.operands[1]);
+    if (origin && inArena(origin->index) && instruction.opcode == ptx::Opcode::cvta &&
+        !instruction.has("to")) {
+      return editor.emit("mov.b64", {instruction.operands[0], loadHome(editor, *origin)}, instruction.guard);
     }
-    const Operand address = loadEnvironment(editor, sizeof(Environment) + home.index * sizeof(std::uint64_t));
-    operand = operand.value == 0 ? address
-                                 : editor.compute(Type::b64, "add.s64", {address, integer(operand.value)});
+    for (Operand& operand : instruction.operands) {
+      ptx::walkOperand(operand, [&](Operand& part) { adaptSymbol(editor, instruction, part); });
+    }
+    std::vector<ConstantHomes> constants;
+    for (std::uint32_t index = 0; index < source_.variables.size(); ++index) {
+      if (source_.variables[index].space != Space::constant || !inArena(index)) continue;
+      constants.push_back({{.kind = Kind::moduleVariable, .index = includeVariable(index)},
+                           loadHome(editor, {.kind = Kind::moduleVariable, .index = index}),
+                           source_.variables[index].size});
+    }
+    emitConstantCrossing(editor, std::move(instruction), constants);
   }
 
   void adaptCallee(Editor& editor, Operand& callee, bool wrapped) {
@@ -227,8 +248,8 @@ class Extractor {
   RewrittenKernel& result_;
   ptx::Module module_;
   // Each from an index in the source:
-  std::map<std::uint32_t, std::uint32_t> functions_, wrappers_;
-  std::map<std::uint32_t, Home> variables_;
+  std::map<std::uint32_t, std::uint32_t> functions_, wrappers_, variables_, slots_;
+  std::map<std::uint32_t, bool> inArena_;
   std::deque<std::pair<std::uint32_t, std::uint32_t>> pending_;
   std::optional<std::uint32_t> table_;
 };

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "libadsm/partition/rewrite.hpp"
 #include "libadsm/partition/rewrite/editor.hpp"
-#include "libadsm/ptx/walk.hpp"
 
 namespace adsm::partition {
 namespace {
@@ -152,69 +150,30 @@ bool printsString(const std::vector<std::uint8_t>& format) {
   return false;
 }
 
-// Follows a call's arguments back to the compiler's string literals.
-class LiteralFinder {
- public:
-  LiteralFinder(const ptx::Module& module, const ptx::Function& function) : module_(module) {
-    for (const Instruction& instruction : function.body) {
-      if (instruction.operands.empty()) continue;
-      const Operand& first = instruction.operands[0];
-      ptx::walkOperand(first, [&](const Operand& target) {
-        if (target.kind != (first.kind == Kind::address ? Kind::localVariable : Kind::reg)) return;
-        const auto [writer, isNew] = writers_.emplace(std::pair(target.kind, target.index), &instruction);
-        if (!isNew) writer->second = nullptr;
-      });
-    }
-    for (const Operand& parameter : function.parameters)
-      writers_[{parameter.kind, parameter.index}] = nullptr;
+bool needsWrapper(const ptx::Module& module, const Origins& origins, const Instruction& call,
+                  const Builtin& builtin) {
+  const std::vector<Operand>& arguments = call.operands.back().elements;
+  if (arguments.size() != builtin.arguments.size()) return false;
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    if (builtin.arguments[index] == '-') continue;
+    const std::optional<Operand> literal = origins.variableIn(arguments[index]);
+    if (!literal || literal->value != 0 || livesInArena(module, literal->index)) return true;
+    if (builtin.arguments[index] == 'f' && printsString(module.variables[literal->index].initialValue))
+      return true;
   }
-
-  bool needsWrapper(const Instruction& call, const Builtin& builtin) const {
-    const std::vector<Operand>& arguments = call.operands.back().elements;
-    if (arguments.size() != builtin.arguments.size()) return false;
-    for (std::size_t index = 0; index < arguments.size(); ++index) {
-      if (builtin.arguments[index] == '-') continue;
-      const ptx::Variable* const literal = literalIn(&arguments[index]);
-      if (literal == nullptr || (builtin.arguments[index] == 'f' && printsString(literal->initialValue)))
-        return true;
-    }
-    return false;
-  }
-
- private:
-  const ptx::Variable* literalIn(const Operand* operand) const {
-    constexpr int mostCopies = 8;
-    for (int copies = 0; copies < mostCopies; ++copies) {
-      if (operand->kind == Kind::moduleVariable) {
-        return operand->value != 0 || livesInArena(module_, operand->index)
-                   ? nullptr
-                   : &module_.variables[operand->index];
-      }
-      const auto writer = writers_.find({operand->kind, operand->index});
-      if (writer == writers_.end() || writer->second == nullptr || writer->second->operands.size() != 2)
-        break;
-      const Opcode opcode = writer->second->opcode;
-      if (opcode != Opcode::mov && opcode != Opcode::cvta && opcode != Opcode::st) break;
-      operand = &writer->second->operands[1];
-    }
-    return nullptr;
-  }
-
-  const ptx::Module& module_;
-  std::map<std::pair<Kind, std::uint32_t>, const Instruction*> writers_;  // null if there are several
-};
+  return false;
+}
 
 }  // namespace
 
-std::vector<bool> callsNeedingWrapper(const ptx::Module& module, const ptx::Function& function) {
+std::vector<bool> callsNeedingWrapper(const ptx::Module& module, const ptx::Function& function,
+                                      const Origins& origins) {
   std::vector<bool> needed(function.body.size());
-  std::optional<LiteralFinder> finder;
   for (std::size_t position = 0; position < function.body.size(); ++position) {
     const Instruction& call = function.body[position];
     if (call.opcode != Opcode::call || call.callee().kind != Kind::function) continue;
     if (const Builtin* builtin = builtinOf(module.functions[call.callee().index])) {
-      if (!finder) finder.emplace(module, function);
-      needed[position] = finder->needsWrapper(call, *builtin);
+      needed[position] = needsWrapper(module, origins, call, *builtin);
     }
   }
   return needed;

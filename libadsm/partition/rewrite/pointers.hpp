@@ -1,6 +1,8 @@
-// Finds the registers that always hold a known pointer plus some offset, so that the arena test can be made
-// once, where the pointer enters, and not at each access.
+// Finds how addresses derive from one another, so that the arena test can be made once, where a pointer
+// enters, and not at each access.
 #pragma once
+
+#include <bitset>
 
 #include "libadsm/ptx/ir.hpp"
 
@@ -9,15 +11,19 @@ namespace adsm::partition {
 struct PointerFlow {
   enum class Role : std::uint8_t {
     none,
-    base,        // yields a pointer that may be in the arena
+    base,        // yields a value that needs the test before it is used as an address
     fixedBase,   // yields a pointer to shared, local or constant memory
     derivation,  // yields one of its operands that is a pointer, plus an offset
+  };
+  struct Step {
+    Role role = Role::none;
+    std::bitset<4> sources;  // of a derivation: the positions of the operands that are pointers
   };
 
   // For each register: every instruction that writes it has one of the roles.
   std::vector<bool> isPointer;
-  // For each instruction; none unless its result, operands[0], is such a register.
-  std::vector<Role> roles;
+  // For each instruction; its role is none unless its result, operands[0], is such a register.
+  std::vector<Step> steps;
 };
 
 PointerFlow tracePointers(const ptx::Function& function);

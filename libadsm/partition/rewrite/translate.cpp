@@ -14,8 +14,9 @@ using ptx::Instruction;
 using ptx::Operand;
 using Kind = Operand::Kind;
 using Role = PointerFlow::Role;
+using Step = PointerFlow::Step;
 
-// A known pointer that leads to an access gets a twin: a register that holds its translation, and that
+// A pointer that leads to an access gets a twin: a register that holds its translation, and that
 // follows it through the same additions. Where nothing else reads the pointer, the twin alone remains.
 class Translator {
  public:
@@ -33,7 +34,7 @@ class Translator {
       if (accessed_[index]) twins_[index] = editor_.newRegister(ptx::Type::b64).index;
     }
     editor_.rebuild([&](Instruction& instruction, std::uint32_t position) {
-      replace(instruction, flow_.roles[position]);
+      replace(instruction, flow_.steps[position]);
     });
   }
 
@@ -69,17 +70,20 @@ class Translator {
     }
     for (std::size_t position = 0; position < function_.body.size(); ++position) {
       Instruction& instruction = function_.body[position];
-      const Role role = flow_.roles[position];
+      const Step step = flow_.steps[position];
       const std::vector<Operand*> addresses = addressesIn(instruction);
-      ptx::walkInstruction(instruction, [&](const Operand& operand) {
-        if (!isPointer(operand) || (role != Role::none && &operand == instruction.operands.data())) return;
-        if (role == Role::derivation) {
-          sources[instruction.operands[0].index].push_back(operand.index);
-        } else {
-          (std::ranges::find(addresses, &operand) != addresses.end() ? accessed_ : observed_)[operand.index] =
-              true;
-        }
-      });
+      for (std::size_t index = step.role == Role::none ? 0 : 1; index < instruction.operands.size();
+           ++index) {
+        ptx::walkOperand(instruction.operands[index], [&](const Operand& operand) {
+          if (!isPointer(operand)) return;
+          if (step.role == Role::derivation && step.sources[index]) {
+            sources[instruction.operands[0].index].push_back(operand.index);
+          } else {
+            (std::ranges::find(addresses, &operand) != addresses.end() ? accessed_
+                                                                       : observed_)[operand.index] = true;
+          }
+        });
+      }
     }
     spread(accessed_, sources);
     spread(observed_, sources);
@@ -87,7 +91,8 @@ class Translator {
 
   Operand twinOf(const Operand& pointer) const { return {.kind = Kind::reg, .index = twins_[pointer.index]}; }
 
-  void replace(Instruction& instruction, Role role) {
+  void replace(Instruction& instruction, Step step) {
+    const Role role = step.role;
     if (instruction.name == translateInstruction) {
       return emitTranslation(editor_, instruction.operands.at(0), instruction.operands.at(1));
     }
@@ -96,7 +101,7 @@ class Translator {
 
     const Operand result = instruction.operands[0];
     if (role == Role::derivation) {
-      if (accessed_[result.index]) emitForTwins(instruction);
+      if (accessed_[result.index]) emitForTwins(instruction, step);
       if (observed_[result.index]) editor_.emit(std::move(instruction));
       return;
     }
@@ -107,9 +112,9 @@ class Translator {
     editor_.emit("mov.b64", {twinOf(result), role == Role::base ? translatedHere(result) : result}, guard);
   }
 
-  void emitForTwins(Instruction derivation) {
-    for (Operand& operand : derivation.operands) {
-      if (isPointer(operand)) operand = twinOf(operand);
+  void emitForTwins(Instruction derivation, Step step) {
+    for (std::size_t index = 0; index < derivation.operands.size(); ++index) {
+      if (index == 0 || step.sources[index]) derivation.operands[index] = twinOf(derivation.operands[index]);
     }
     editor_.emit(std::move(derivation));
   }

@@ -56,7 +56,7 @@ __device__ __noinline__ void increment(int* anywhere) {
   ++*anywhere;
 }
 
-__device__ int threadId() {
+__device__ __forceinline__ int threadId() {
   return blockIdx.x * blockDim.x + threadIdx.x;
 }
 
