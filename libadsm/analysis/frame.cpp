@@ -106,7 +106,7 @@ NodeId Frame::read(const ptx::Operand& operand, unsigned width) {
     case Kind::special: value = readSpecial(operand.name); break;
     case Kind::localVariable: value = readLocalAddress(operand); break;
     case Kind::moduleVariable:
-      value = module_.variables[operand.index].space == ptx::Space::global
+      value = module_.variables[operand.index].space != ptx::Space::shared
                   ? displaced(graph_.leaf(Op::variable, 64, operand.index))
                   : graph_.fresh(Op::elsewhere, 64);
       break;
@@ -187,7 +187,8 @@ void Frame::interpret(const ptx::Instruction& instruction) {
       }
       return;
     case Opcode::cvta:
-      if (instruction.space == ptx::Space::global)
+      // The generic address of a constant is that of its copy in the arena.
+      if (instruction.space == ptx::Space::global || instruction.space == ptx::Space::constant)
         return assign(target, source(instruction, 1, trackedWidth(type)));
       return assign(target, graph_.fresh(Op::elsewhere, 64));
     default:
