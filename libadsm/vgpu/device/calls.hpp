@@ -9,6 +9,7 @@
 
 namespace adsm::vgpu::device::calls {
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name being declared
 #define ADSM_ENTRY_POINT(name, version) std::remove_pointer_t<PFN_cu##name##_v##version> name;
 #include "libadsm/driver/entry_points.def"
 #undef ADSM_ENTRY_POINT

@@ -213,7 +213,9 @@ Memory::Window& Memory::windowHolding(std::uint64_t address, std::uint64_t bytes
 
 void Memory::countMapping(const Region& region, int change) {
   auto& mappings = windowHolding(region.address, region.bytes).mappings;
-  if ((mappings[*region.owner()] += change) == 0) mappings.erase(*region.owner());
+  const unsigned owner = *region.owner();
+  mappings[owner] += change;
+  if (mappings[owner] == 0) mappings.erase(owner);
 }
 
 bool Memory::mixesOwners() {
