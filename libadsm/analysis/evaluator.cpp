@@ -9,6 +9,8 @@ namespace adsm::analysis {
 namespace {
 
 constexpr std::size_t mostCases = 32, mostClauses = 32;
+constexpr std::size_t mostOnData =
+    8;                         // of either, where data decides: there, more would seldom bound anything
 constexpr Wide mostWraps = 3;  // that are told apart as cases
 constexpr Interval negative{-infinity, -1}, zero{0, 0}, natural{0, infinity}, positive{1, infinity};
 
@@ -34,10 +36,15 @@ void addClause(Clauses& clauses, Clause clause) {
   clauses.push_back(std::move(clause));
 }
 
-Clauses weakened(const Clauses& clauses) {
-  Clause hull = clauses.front();
-  for (const Clause& clause : clauses) hull = hull.hull(clause);
-  return {hull};
+// Puts one uncertain clause in the place of those on data, or of all, if there are too many.
+void limit(Clauses& clauses, const Algebra& algebra) {
+  if (clauses.size() <= mostOnData) return;
+  auto weak = std::partition(clauses.begin(), clauses.end(),
+                             [&](const Clause& each) { return algebra.isExact(each); });
+  if (static_cast<std::size_t>(weak - clauses.begin()) > mostClauses) weak = clauses.begin();
+  if (static_cast<std::size_t>(clauses.end() - weak) <= mostOnData) return;
+  for (auto other = weak + 1; other != clauses.end(); ++other) *weak = weak->hull(*other);
+  clauses.erase(weak + 1, clauses.end());
 }
 
 }  // namespace
@@ -99,7 +106,12 @@ Cases Evaluator::limited(Cases cases, unsigned width) {
     cases.resize(1);
     cases.front().when = {};
   }
-  return cases.size() <= mostCases ? cases : only(algebra_.opaque(boundsOf(cases)));
+  const auto onData = [&](const Case& each) {
+    return algebra_.isOpaque(each.form.terms) || !algebra_.isExact(each.when);
+  };
+  if (cases.size() <= mostOnData || (cases.size() <= mostCases && std::ranges::none_of(cases, onData)))
+    return cases;
+  return only(algebra_.opaque(boundsOf(cases)));
 }
 
 void Evaluator::addCase(Cases& out, Clause when, const Form& test, Interval range, const Form& form) {
@@ -157,8 +169,14 @@ Cases Evaluator::compute(const Node& node) {
     case Op::argument:
     case Op::variable: {
       const auto value = launchValueOf(node, launch_);
-      return value ? only({*value, {}}) : anyValue(node.width);
+      if (value) return only({*value, {}});
+      if (node.op == Op::argument) return anyValue(node.width);
+      [[fallthrough]];
     }
+    case Op::elsewhere:
+    case Op::argumentAddress:
+      return only(algebra_.symbol(
+          {.range = Interval::ofType(64, true), .opaque = true, .loose = true, .elsewhere = true}));
     case Op::threadIndex: return only(threadIndex_[node.value]);
     case Op::blockIndex: return only(blockIndex_[node.value]);
     case Op::blockSize: return only({launch_.block[node.value], {}});
@@ -354,7 +372,8 @@ const Clauses& Evaluator::clausesOf(NodeId condition, bool outcome) {
       if (budget_.exhausted()) throw;
       clauses = {Clause{.certain = false}};
     }
-    clauses_.push_back(clauses.size() > mostClauses ? weakened(clauses) : std::move(clauses));
+    limit(clauses, algebra_);
+    clauses_.push_back(std::move(clauses));
     known_[condition][outcome] = clauses_.size();
   }
   return clauses_[known_[condition][outcome] - 1];
@@ -371,10 +390,15 @@ Clauses Evaluator::test(const Node& node, bool outcome) {
       Clause clause = when;
       if (algebra_.require(clause, difference, range)) addClause(clauses, std::move(clause));
     };
-    if (node.op == Op::less) return allow(outcome ? negative : natural);
-    if (outcome) return allow(zero);
-    allow(negative);
-    allow(positive);
+    if (node.op == Op::less) {
+      allow(outcome ? negative : natural);
+    } else if (outcome) {
+      allow(zero);
+    } else {
+      allow(negative);
+      allow(positive);
+    }
+    limit(clauses, algebra_);
   };
   const bool isSigned = node.isSigned || node.op == Op::equal;
   combine(numberOf(node.operands[0], isSigned), numberOf(node.operands[1], isSigned), compare);
@@ -392,7 +416,7 @@ Clauses Evaluator::decision(const Node& node, bool outcome) {
       for (Clause clause : rest) {
         if (clause.add(tested)) addClause(clauses, std::move(clause));
       }
-      if (clauses.size() > 2 * mostClauses) clauses = weakened(clauses);
+      limit(clauses, algebra_);
     }
   }
   return clauses;

@@ -16,7 +16,7 @@ constexpr double guessedIterations = 16;      // of a loop whose length depends 
 
 // The bytes that accesses of `size` bytes at the lattice's points, plus `base`, touch. Addresses wrap at
 // 2^64.
-StridedRange rangeOf(const Lattice& lattice, Wide base, unsigned size) {
+std::optional<StridedRange> rangeOf(const Lattice& lattice, Wide base, unsigned size) {
   const Wide start = modulo(base + lattice.start, powerOfTwo(64));
   StridedRange range{static_cast<std::uint64_t>(start), size, {}};
   Wide span = size;
@@ -24,7 +24,7 @@ StridedRange rangeOf(const Lattice& lattice, Wide base, unsigned size) {
     span += times(stride, count - 1);
     range.steps.push_back({static_cast<std::uint64_t>(stride), static_cast<std::uint64_t>(count)});
   }
-  if (span > widestRange || start + span >= powerOfTwo(64)) throw TooHard("an address is not bounded");
+  if (span > widestRange || start + span >= powerOfTwo(64)) return std::nullopt;
   normalise(range);
   return range;
 }
@@ -32,26 +32,22 @@ StridedRange rangeOf(const Lattice& lattice, Wide base, unsigned size) {
 // One call of KernelAnalysis::footprint.
 class Query {
  public:
-  Query(const Summary& summary, const LaunchValues& launch, const Box& box)
-      : budget_(footprintSteps), evaluator_(summary.graph, launch, box, budget_) {}
+  Query(const Summary& summary, const Provenance& provenance, const LaunchValues& launch, const Box& box)
+      : provenance_(provenance), budget_(footprintSteps), evaluator_(summary.graph, launch, box, budget_) {}
 
-  // Fills in `may`, `must` and `loose`. `may` stays empty if no thread makes the access. Throws TooHard.
-  void bound(const SymbolicAccess& symbolic, Access& access) {
-    for (const Clause& reached : evaluator_.clausesOf(symbolic.condition)) {
-      if (symbolic.effect.size == 0) throw TooHard("an access has no bounds");
-      for (const Case& address : evaluator_.valueOf(symbolic.address)) {
-        Clause clause = reached;
-        if (!clause.add(address.when)) continue;
-        for (const Lattice& lattice : latticesOf(address.form.terms, clause)) {
-          const StridedRange range = rangeOf(lattice, address.form.constant, symbolic.effect.size);
-          access.may.push_back(nestedSuperset(range));
-          if (lattice.exact && symbolic.effect.overwrites) access.must.push_back(nestedSubset(range));
-          access.loose = access.loose || evaluator_.algebra().isLoose(address.form.terms);
-        }
-      }
+  // None if no thread makes the access. Only the kernel's own body can be given range checks.
+  std::optional<Access> accessOf(const SymbolicAccess& symbolic, bool inKernel) {
+    if (provenance_.isElsewhere(symbolic.address)) return std::nullopt;
+    Access access{.site = symbolic.site, .reads = symbolic.effect.reads, .writes = symbolic.effect.writes};
+    if (symbolic.effect.size != 0) access.bases = provenance_.basesOf(symbolic.address);
+    const bool canBeChecked = inKernel && !access.bases.empty();
+    if (auto bounded = bound(symbolic, access)) {
+      bounded->loose = bounded->loose && canBeChecked;
+      return bounded->may.empty() ? std::nullopt : std::move(bounded);
     }
-    coalesce(access.may);
-    coalesce(access.must);
+    access.knowledge = canBeChecked ? Access::Knowledge::unknownOffset : Access::Knowledge::unknownBase;
+    if (!canBeChecked) access.bases.clear();
+    return access;
   }
 
   double instructionsOf(const Work& work) {
@@ -66,6 +62,60 @@ class Query {
     Clause clause;
     std::vector<Lattice> lattices;
   };
+
+  std::optional<Access> bound(const SymbolicAccess& symbolic, Access access) {
+    if (budget_.exhausted()) return std::nullopt;
+    try {
+      for (const Clause& reached : evaluator_.clausesOf(symbolic.condition)) {
+        if (symbolic.effect.size == 0) return std::nullopt;
+        for (const Case& address : evaluator_.valueOf(symbolic.address)) {
+          if (isElsewhere(address.form) && provenance_.isOnePointer(symbolic.address)) continue;
+          Clause clause = reached;
+          if (clause.add(address.when) && !addRanges(access, symbolic.effect, address.form, clause))
+            return std::nullopt;
+        }
+      }
+    } catch (const TooHard&) {
+      return std::nullopt;
+    }
+    access.knowledge = Access::Knowledge::bounded;
+    coalesce(access.may);
+    coalesce(access.must);
+    return access;
+  }
+
+  // False if the address is not bounded.
+  bool addRanges(Access& access, const MemoryEffect& effect, const Form& address, const Clause& clause) {
+    if (isPlainlyUnbounded(address, clause)) return false;
+    for (const Lattice& lattice : latticesOf(address.terms, clause)) {
+      budget_.spend();
+      const auto range = rangeOf(lattice, address.constant, effect.size);
+      if (!range) return false;
+      access.may.push_back(nestedSuperset(*range));
+      if (lattice.exact && effect.overwrites) access.must.push_back(nestedSubset(*range));
+      access.loose = access.loose || evaluator_.algebra().isLoose(address.terms);
+    }
+    return true;
+  }
+
+  // Saves projecting an address that has a loaded pointer, say, in it.
+  bool isPlainlyUnbounded(const Form& address, const Clause& clause) {
+    const Algebra& algebra = evaluator_.algebra();
+    return std::ranges::any_of(address.terms, [&](const Term& term) {
+      const auto bounds = [&](const Constraint& constraint) {
+        return std::ranges::count(algebra.sumOf(constraint), term.symbol, &Term::symbol) != 0;
+      };
+      const Symbol& symbol = algebra[term.symbol];
+      return symbol.opaque && symbol.divisor == 0 && symbol.range.size() > widestRange && std::ranges::none_of(clause.constraints, bounds);
+    });
+  }
+
+  bool isElsewhere(const Form& address) {
+    Wide pointers = 0;
+    for (const Term& term : address.terms)
+      pointers += evaluator_.algebra()[term.symbol].elsewhere ? term.factor : 0;
+    return pointers == 1;
+  }
 
   // Neighbouring accesses mostly differ by a constant.
   const std::vector<Lattice>& latticesOf(const Terms& terms, const Clause& clause) {
@@ -82,6 +132,7 @@ class Query {
   }
 
   double iterationsOf(NodeId iteration) {
+    if (budget_.exhausted()) return guessedIterations;
     try {
       const Form& counter = evaluator_.valueOf(iteration).front().form;
       const Algebra& algebra = evaluator_.algebra();
@@ -92,6 +143,7 @@ class Query {
     }
   }
 
+  const Provenance& provenance_;
   Budget budget_;
   Evaluator evaluator_;
   std::vector<Projection> projections_;
@@ -128,28 +180,11 @@ Footprint KernelAnalysis::footprint(const LaunchValues& launch, const Box& box) 
   }
   const Summary& summary = state_->summary;
   const Provenance provenance(summary.graph, state_->pointerNodes, launch);
-  Query query(summary, launch, box);
-
+  Query query(summary, provenance, launch, box);
   for (const SymbolicAccess& symbolic : summary.accesses) {
-    if (provenance.isElsewhere(symbolic.address)) continue;
-    Access access{.site = symbolic.site, .reads = symbolic.effect.reads, .writes = symbolic.effect.writes};
-    if (symbolic.effect.size != 0) access.bases = provenance.basesOf(symbolic.address);
-    const bool canBeChecked = !access.bases.empty() && symbolic.site.function == state_->kernel;
-    try {
-      query.bound(symbolic, access);
-      if (access.may.empty()) continue;
-      access.knowledge = Access::Knowledge::bounded;
-      access.loose = access.loose && canBeChecked;
-    } catch (const TooHard&) {
-      access.knowledge = canBeChecked ? Access::Knowledge::unknownOffset : Access::Knowledge::unknownBase;
-      access.loose = false;
-      access.may.clear();
-      access.must.clear();
-      if (!canBeChecked) access.bases.clear();
-    }
-    footprint.accesses.push_back(std::move(access));
+    auto access = query.accessOf(symbolic, symbolic.site.function == state_->kernel);
+    if (access) footprint.accesses.push_back(std::move(*access));
   }
-
   for (const Work& work : summary.work) footprint.instructions += query.instructionsOf(work);
   footprint.instructions *=
       static_cast<double>(box.extent().volume()) * static_cast<double>(launch.block.volume());

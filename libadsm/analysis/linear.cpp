@@ -89,6 +89,12 @@ bool Algebra::isOpaque(const Terms& terms) const {
   return std::ranges::any_of(terms, [&](const Term& term) { return symbols_[term.symbol].opaque; });
 }
 
+bool Algebra::isExact(const Clause& clause) const {
+  return clause.certain && std::ranges::none_of(clause.constraints, [&](const Constraint& each) {
+           return isOpaque(sumOf(each));
+         });
+}
+
 bool Algebra::isLoose(const Terms& terms) const {
   return std::ranges::any_of(terms, [&](const Term& term) { return symbols_[term.symbol].loose; });
 }
@@ -201,7 +207,7 @@ Form Algebra::quotient(Form dividend, Wide divisor) {
     if (symbols_[id].divisor == divisor && symbols_[id].dividend == dividend) return {0, {{1, id}}};
   }
   if (symbols_.size() > mostSymbols) throw TooHard("there are too many symbols");
-  return symbol({range, isOpaque(dividend.terms), isLoose(dividend.terms), divisor, dividend});
+  return symbol({range, isOpaque(dividend.terms), isLoose(dividend.terms), false, divisor, dividend});
 }
 
 bool Algebra::require(Clause& clause, const Form& form, Interval range) {

@@ -37,8 +37,9 @@ struct Symbol {
   Interval range;
   bool opaque =
       false;  // it has some value that is not known; the others take every value that the constraints allow
-  bool loose = false;  // `range` may be far too wide
-  Wide divisor = 0;    // if not 0, the symbol is floor(dividend / divisor), and younger than those in it
+  bool loose = false;      // `range` may be far too wide
+  bool elsewhere = false;  // it is an address outside the memory that a footprint covers
+  Wide divisor = 0;        // if not 0, the symbol is floor(dividend / divisor), and younger than those in it
   Form dividend;
 };
 
@@ -74,6 +75,7 @@ class Algebra {
   const Terms& sumOf(const Constraint& constraint) const { return sums_[constraint.sum]; }
   bool isOpaque(const Terms& terms) const;
   bool isLoose(const Terms& terms) const;
+  bool isExact(const Clause& clause) const;  // certain, and on no opaque symbol
 
   Interval boundsOf(const Form& form) const;
   Interval boundsOf(const Form& form, const Clause& known) const;

@@ -29,7 +29,7 @@ struct Cut {
 class System {
  public:
   System(const Algebra& algebra, const Terms& terms, const Clause& clause)
-      : exact_(clause.certain && !algebra.isOpaque(terms)) {
+      : exact_(algebra.isExact(clause) && !algebra.isOpaque(terms)) {
     boost::container::static_vector<SymbolId, mostVariables> symbols;
     const auto fill = [&](Row& row, const Terms& sum) {
       const auto missing = std::ranges::count_if(
@@ -50,7 +50,7 @@ class System {
       Row row{.range = range};
       const bool fits = fill(row, sum);
       if (fits) rows_.push_back(row);
-      exact_ = exact_ && fits && !algebra.isOpaque(sum);
+      exact_ = exact_ && fits;
     };
 
     if (!fill(image_, terms)) throw TooHard("an address has too many terms");
@@ -350,7 +350,7 @@ class System {
 std::vector<Lattice> project(const Algebra& algebra, const Terms& terms, const Clause& clause,
                              Budget& budget) {
   std::vector<Lattice> lattices;
-  int cutsLeft = mostCuts;
+  int cutsLeft = algebra.isLoose(terms) ? fewValues : mostCuts;  // precision is wasted beside a loose symbol
   System(algebra, terms, clause).solve(lattices, cutsLeft, budget);
   return lattices;
 }

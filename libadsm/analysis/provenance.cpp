@@ -100,10 +100,15 @@ bool Provenance::isElsewhere(NodeId address) const {
   return originOf(address) == Origin{.elsewhere = true};
 }
 
+bool Provenance::isOnePointer(NodeId address) const {
+  const Origin origin = originOf(address);
+  return !origin.number && !origin.mixture;
+}
+
 std::vector<std::uint64_t> Provenance::basesOf(NodeId address) const {
   const Origin origin = originOf(address);
   std::vector<std::uint64_t> bases;
-  if (origin.elsewhere || origin.number || origin.mixture) return bases;
+  if (origin.elsewhere || !isOnePointer(address)) return bases;
   for (std::size_t index = 0; index < pointers_.size(); ++index) {
     if ((origin.bases >> index & 1) != 0) bases.push_back(pointers_[index]);
   }

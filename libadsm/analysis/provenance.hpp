@@ -17,6 +17,7 @@ class Provenance {
   Provenance(const Graph& graph, const std::vector<NodeId>& pointerNodes, const LaunchValues& launch);
 
   bool isElsewhere(NodeId address) const;                    // in no memory that a footprint covers
+  bool isOnePointer(NodeId address) const;                   // plus an offset, whichever pointer that is
   std::vector<std::uint64_t> basesOf(NodeId address) const;  // empty unless it surely comes from one of them
 
  private:
