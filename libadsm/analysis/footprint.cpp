@@ -106,7 +106,8 @@ class Query {
         return std::ranges::count(algebra.sumOf(constraint), term.symbol, &Term::symbol) != 0;
       };
       const Symbol& symbol = algebra[term.symbol];
-      return symbol.opaque && symbol.divisor == 0 && symbol.range.size() > widestRange && std::ranges::none_of(clause.constraints, bounds);
+      return symbol.opaque && symbol.divisor == 0 && symbol.range.size() > widestRange &&
+             std::ranges::none_of(clause.constraints, bounds);
     });
   }
 

@@ -1,0 +1,244 @@
+// generate_kernels SEED COUNT: prints random CUDA kernels that take (int* out, const int* in, int a, int b,
+// int c).
+//
+// The arithmetic wraps where it likes. Loops end, and accesses stay near their pointer, for a, b and c from
+// -1 to 38, at most 80 threads across, and `in` holding numbers below 200.
+#include <cstdint>
+#include <iostream>
+#include <random>
+#include <string>
+#include <vector>
+
+namespace {
+
+// A form may hold these, and each is replaced by a random one of its kind:
+//   @V a variable   @P a launch's value   @N a small number   @D a divisor   @H a huge number   @E an
+//   expression
+//   @C a condition  @T a type to access   @I an index         @B a body      @K the variable in hand
+using Forms = std::vector<std::string>;
+
+const Forms launchValues{"a", "b", "c", "a", "b", "(int)blockDim.x", "(int)gridDim.x"};
+const Forms divisors{"2",  "3",  "4",   "5",       "7",       "8",
+                     "12", "32", "100", "(a + 2)", "(b + 2)", "(int)blockDim.x"};
+const Forms hugeNumbers{"0x7ffffff0u", "0x80000000u", "0xfffffff5u", "0x40000000u",
+                        "0x7fffffffu", "0xffffu",     "0x1000000u"};
+const Forms types{"int", "int", "int", "char", "short", "long long", "int2", "int4"};
+
+const Forms expressions{"@V",
+                        "@V",
+                        "@V",
+                        "@P",
+                        "@N",
+                        "(@E + @E)",
+                        "(@E + @E)",
+                        "(@E - @E)",
+                        "(@E + @N)",
+                        "(@V * @P + @E)",
+                        "(@V * @P + @V)",
+                        "(int)((unsigned)@E * @N)",
+                        "(@E / @D)",
+                        "(@E % @D)",
+                        "(int)((unsigned)@E / @D)",
+                        "(int)((unsigned)@E % @D)",
+                        "(@E >> 2)",
+                        "(int)((unsigned)@E >> 1)",
+                        "(@E & 7)",
+                        "(@E & ~3)",
+                        "(@E & 12)",
+                        "(@E & @P)",
+                        "(@E | 1)",
+                        "(@E | @V)",
+                        "(@E ^ 4)",
+                        "(@E ^ @P)",
+                        "(~@E)",
+                        "min(@E, @E)",
+                        "max(@E, @P)",
+                        "abs(@V - @P)",
+                        "(@C ? @E : @E)",
+                        "__mul24(@V, @P)",
+                        "(@V * @V)",
+                        "(int)(short)(@E + @H)",
+                        "(int)(unsigned char)@E",
+                        "(int)(signed char)(@V * 9)",
+                        "(int)(@E + @H + @H)",
+                        "(int)((size_t)@E / (size_t)@D)",
+                        "(int)(((long long)@E + @H) % @D)",
+                        "(int)((@V * @H) >> 28)",
+                        "(@P >> (@V & 3))",
+                        "(1 << (@V & 3))",
+                        "(int)(@V * (@P / 3.0f))",
+                        "(int)floorf(@V * 0.37f - @P)",
+                        "in[x]",
+                        "(in[@V & 63] & 3)",
+                        "twice(@V)",
+                        "(int)__umulhi(@E, @H)",
+                        "(int)min((unsigned)@E, 50u)"};
+
+const Forms conditions{"@V < @P",
+                       "@V < @P",
+                       "@E < @E",
+                       "@E >= @E",
+                       "@E == @E",
+                       "@E != @E",
+                       "(unsigned)@E < (unsigned)@E",
+                       "(@C && @C)",
+                       "(@C || @C)",
+                       "@V % @D == 0",
+                       "(int)(@V + @H) < 0",
+                       "(size_t)@E <= (size_t)@P",
+                       "@V > @N",
+                       "in[x] % 3 == 0"};
+
+const Forms accesses{"((@T*)to)[@I] = {};",
+                     "to[@I] = sum;",
+                     "to[@I] = sum;",
+                     "sum += from[@I];",
+                     "sum += ((const char*)from)[@I];",
+                     "(to + 4096)[-(long long)@I] = sum;",
+                     "(to - @P)[@I] += 1;",
+                     "atomicAdd(to + @I, 1);",
+                     "((Triple*)to)[@I].second = sum;",
+                     "put(to, @I);",
+                     "(@C ? to : shared + 4096)[@I] = sum;"};
+
+// Each keeps its counter within bounds.
+const Forms loops{"for (int @K = 0; @K < @P; ++@K)",
+                  "for (int @K = @P; @K > 0; --@K)",
+                  "for (int @K = x; @K < a * b; @K += gridDim.x * blockDim.x + 20)",
+                  "for (size_t @K = x; @K < (size_t)(a * 4 + 4); @K += gridDim.x * blockDim.x + 1)",
+                  "for (int @K = threadIdx.x; @K <= @P; @K += blockDim.x)",
+                  "for (int @K = -@N; @K < min(@E, 20); @K += 3)",
+                  "for (int @K = min(@E, 20); @K >= -@N; @K -= 2)",
+                  "for (int @K = 0; @K != (x & 7); ++@K)",
+                  "for (int @K = @P; @K > 0; @K >>= 1)",
+                  "for (int @K = 1; @K < @P; @K *= 2)",
+                  "for (unsigned @K = -(unsigned)@N; @K != (unsigned)b + 1; ++@K)",
+                  "for (unsigned @K = b + 1; @K < 50; --@K)",
+                  "for (int @K = 0; @K < in[x] % 6; ++@K)",
+                  "for (unsigned char @K = 250 + (x & 3); @K > 9; @K += 3)",
+                  "for (int @K = 0; @K < @P && @C; ++@K)"};
+
+const Forms unrollings{"", "", "#pragma unroll 1\n", "#pragma unroll 4\n"};
+
+class Generator {
+ public:
+  explicit Generator(std::uint32_t seed) : random_(seed) {}
+
+  std::string kernel(const std::string& name) {
+    variables_ = {"x", "x", "x", "y", "z", "(int)threadIdx.x", "(int)blockIdx.x"};
+    return "extern \"C\" __global__ void " + name + R"((int* out, const int* in, int a, int b, int c) {
+__shared__ int shared[8192];
+const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+const int z = blockIdx.z * blockDim.z + threadIdx.z;
+int sum = 0, walker = x;
+)" + body() +
+           "if (sum == -12345) out[-9000] = shared[x];\n}\n";
+  }
+
+ private:
+  std::size_t below(std::size_t count) { return random_() % count; }
+  const std::string& pick(const Forms& forms) { return forms[below(forms.size())]; }
+
+  std::string expand(const std::string& form, int depth) {
+    std::string text;
+    for (std::size_t at = 0; at < form.size(); ++at) {
+      text += form[at] == '@' ? part(form[++at], depth) : std::string(1, form[at]);
+    }
+    return text;
+  }
+
+  std::string part(char kind, int depth) {
+    switch (kind) {
+      case 'V': return pick(variables_);
+      case 'P': return pick(launchValues);
+      case 'N': return std::to_string(below(10));
+      case 'D': return pick(divisors);
+      case 'H': return pick(hugeNumbers);
+      case 'T': return pick(types);
+      case 'E': return expand(depth <= 0 || below(4) == 0 ? "@V" : pick(expressions), depth - 1);
+      case 'C': return "(" + expand(depth < 0 ? conditions.front() : pick(conditions), depth - 1) + ")";
+      case 'B': return "{\n" + body() + "}\n";
+      case 'K': return inHand_;
+      default: return "index";
+    }
+  }
+
+  std::string body() {
+    const std::size_t visible = variables_.size();
+    ++nesting_;
+    std::string text;
+    for (std::size_t count = 1 + below(nesting_ == 1 ? 3 : 2); count > 0; --count) text += statement();
+    if (nesting_ == 1) text += access();
+    --nesting_;
+    variables_.resize(visible);
+    return text;
+  }
+
+  std::string access() {
+    const std::string index = expand(below(3) == 0 ? "walker + @V" : "@E", 1 + static_cast<int>(below(3)));
+    // Each access has a region of its own, or one with a wide footprint would hide a mistake in another's.
+    const std::string region = std::to_string(16384 * (1 + regions_++ % 30));
+    return "{ int* to = out + " + region + "; const int* from = in + " + region +
+           "; const int index = " + index + ";\nif (index > -2000 && index < 2000) " +
+           expand(pick(accesses), 1) + " }\n";
+  }
+
+  std::string statement() {
+    switch (nesting_ > 3 ? 0 : below(11)) {
+      case 1: return expand("if (@C) @B", 2);
+      case 2: return expand("if (@C) @B else @B", 2);
+      case 3:
+        return expand(loopDepth_ == 0 || below(3) == 0 ? "if (@C) return;\n"
+                      : below(2) == 0                  ? "if (@C) break;\n"
+                                                       : "if (@C) continue;\n",
+                      1) +
+               access();
+      case 4: return expand(below(2) == 0 ? "walker += @P;\n" : "walker += @N;\n", 1) + access();
+      case 5: {
+        const std::string name = "v" + std::to_string(names_++);
+        std::string text = "const int " + name + expand(" = @E;\n", 2);
+        variables_.insert(variables_.end(), 2, name);
+        return text + access();
+      }
+      case 6:
+      case 7:
+      case 8: return loopDepth_ < 2 ? loop() : access();
+      default: return access();
+    }
+  }
+
+  std::string loop() {
+    inHand_ = "k" + std::to_string(names_++);
+    std::string text = pick(unrollings);
+    text += expand(pick(loops), 1);
+    variables_.insert(variables_.end(), 4, "(int)" + inHand_);
+    ++loopDepth_;
+    text += expand("@B", 0);
+    --loopDepth_;
+    variables_.resize(variables_.size() - 4);
+    return text;
+  }
+
+  std::mt19937 random_;
+  Forms variables_;
+  std::string inHand_;
+  int nesting_ = 0, loopDepth_ = 0, names_ = 0, regions_ = 0;
+};
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  if (count != 3) {
+    std::cerr << "usage: generate_kernels SEED COUNT\n";
+    return 2;
+  }
+  std::cout << R"(#pragma nv_diag_suppress 177, 186, 68, 514
+struct Triple { int first, second, third; };
+__device__ __noinline__ void put(int* array, int index) { if (index != 5) array[index] = 1; }
+__device__ __noinline__ int twice(int value) { return value < 9 ? 2 * value : value; }
+)";
+  const unsigned long seed = std::stoul(arguments[1]);
+  for (unsigned long index = seed; index < seed + std::stoul(arguments[2]); ++index) {
+    std::cout << Generator(index).kernel("kernel" + std::to_string(index));
+  }
+}
