@@ -54,6 +54,36 @@ TEST_P(EverySample, IsAFixedPointThatAssemblesToTheSameMachineCode) {
     EXPECT_TRUE(assembly.code.at(name) == code) << name;
 }
 
+TEST_P(EverySample, GivesEachKernelTheSameWhenParsedForItAlone) {
+  const std::string text = sample(GetParam());
+  const Module whole = parse(text);
+  for (const Function& kernel : whole.functions) {
+    if (!kernel.isKernel) continue;
+    Module part = parseForKernel(text, kernel.name);
+    EXPECT_TRUE(functionNamed(part, kernel.name).defined);
+    EXPECT_EQ(functionNamed(part, kernel.name).body.back().line, kernel.body.back().line);
+    EXPECT_EQ(addressTakenFunctions(part), addressTakenFunctions(whole));
+    ASSERT_EQ(part.functions.size(), whole.functions.size());
+    for (std::size_t index = 0; index < part.functions.size(); ++index) {
+      if (part.functions[index].isKernel && !part.functions[index].defined)
+        part.functions[index] = whole.functions[index];
+    }
+    EXPECT_TRUE(print(part) == print(whole)) << kernel.name;
+  }
+}
+
+TEST(ParseForKernel, SkipsOnlyTheKernelsThatCannotMatterToOthers) {
+  const Module module = parseForKernel(withHeader(R"(.func f() {}
+    .entry skipped(.param .u32 n) { { ld.global.u32 undeclared, [0]; } /* } */ }
+    .entry takesAddress() { .reg .b64 a; mov.u64 a, f; }
+    .entry declares() { .global .u32 counter; })"),
+                                       "");
+  EXPECT_FALSE(functionNamed(module, "skipped").defined);
+  EXPECT_EQ(parameterLayout(functionNamed(module, "skipped")).size, 4);
+  EXPECT_THAT(addressTakenFunctions(module), ElementsAre(0));
+  EXPECT_EQ(module.variables.size(), 1);
+}
+
 TEST(Parse, IgnoresLineEndsAByteOrderMarkAndPadding) {
   const std::string original = sample("kernels_debug.ptx");
   std::string saved = "\xEF\xBB\xBF";

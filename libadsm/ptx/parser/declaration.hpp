@@ -18,6 +18,7 @@ struct ModuleScope {
   Module module;
   std::unordered_map<std::string_view, Symbol> symbols;
   std::uint64_t initialBytes = 0;
+  std::optional<std::string_view> onlyKernel;  // if set, the bodies of other kernels may be skipped
 };
 
 // All that comes before the names in `.global .align 16 .v4 .f32 a, b[2];`.

@@ -1,5 +1,7 @@
 #include "libadsm/ptx/parser/function.hpp"
 
+#include <algorithm>
+#include <cctype>
 #include <utility>
 
 #include "libadsm/ptx/limits.hpp"
@@ -10,6 +12,31 @@ namespace adsm::ptx {
 namespace {
 
 using Kind = Operand::Kind;
+
+bool isWordCharacter(char character) {
+  return std::isalnum(static_cast<unsigned char>(character)) != 0 || character == '_' || character == '$';
+}
+
+// Whether a body may declare a module's variable or take a function's address, which matter to all kernels.
+bool mayConcernOtherKernels(std::string_view body, const ModuleScope& module) {
+  for (std::size_t dot = body.find('.'); dot != std::string_view::npos; dot = body.find('.', dot + 1)) {
+    if (dot != 0 && isWordCharacter(body[dot - 1])) continue;  // as in ld.global
+    const std::string_view rest = body.substr(dot);
+    if (rest.starts_with(".global") || rest.starts_with(".const") || rest.starts_with(".calltargets"))
+      return true;
+  }
+  // An address is taken by a name after a comma.
+  for (std::size_t at = body.find(','); at != std::string_view::npos; at = body.find(',', at)) {
+    for (++at; at < body.size() && body[at] <= ' ';) ++at;
+    const std::string_view rest = body.substr(at);
+    if (rest.starts_with('/')) return true;
+    const std::string_view word(rest.begin(), std::ranges::find_if_not(rest, isWordCharacter));
+    if (word.empty()) continue;
+    const auto symbol = module.symbols.find(word);
+    if (symbol != module.symbols.end() && symbol->second.kind == Kind::function) return true;
+  }
+  return false;
+}
 
 class FunctionParser {
  public:
@@ -30,11 +57,14 @@ class FunctionParser {
 
     function_.defined = lexer_.at("{");
     const bool definedBefore = module_.module.functions[index].defined;
-    if (function_.defined) {
-      if (definedBefore) lexer_.fail(quoted(name) + " is defined twice");
-      parseBody();
-    } else {
+    if (!function_.defined) {
       lexer_.expect(";");
+    } else if (definedBefore) {
+      lexer_.fail(quoted(name) + " is defined twice");
+    } else if (skipUnwantedBody()) {
+      function_.defined = false;
+    } else {
+      parseBody();
     }
     if (!definedBefore) module_.module.functions[index] = std::move(function_);
   }
@@ -98,6 +128,14 @@ class FunctionParser {
         directive.values.push_back(parseCount(lexer_, UINT32_MAX, "a directive's value"));
       } while (lexer_.accept(","));
     }
+  }
+
+  bool skipUnwantedBody() {
+    if (!function_.isKernel || !module_.onlyKernel || module_.onlyKernel == function_.name) return false;
+    Lexer ahead = lexer_;
+    if (mayConcernOtherKernels(ahead.skipBraces(), module_)) return false;
+    lexer_ = ahead;
+    return true;
   }
 
   void parseBody() {

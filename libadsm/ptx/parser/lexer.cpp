@@ -83,8 +83,9 @@ std::string_view Lexer::takeModifier() {
   return take().substr(1);
 }
 
-void Lexer::skipBraces() {
+std::string_view Lexer::skipBraces() {
   if (!at("{")) failExpecting("'{'");
+  const std::size_t start = position_;
   for (unsigned depth = 1; depth > 0;) {
     while (position_ < text_.size() && !in(bracesAndTheirDisguises, text_[position_])) ++position_;
     if (position_ == text_.size()) fail("this '{' is never closed");
@@ -99,7 +100,9 @@ void Lexer::skipBraces() {
       ++position_;
     }
   }
+  const std::string_view between = text_.substr(start, position_ - 1 - start);
   advance();
+  return between;
 }
 
 void Lexer::failAt(std::uint32_t line, const std::string& cause) {
@@ -157,7 +160,7 @@ void Lexer::skipBlanks() {
 
 void Lexer::skipComment() {
   if (character(1) == '/') {
-    position_ = std::min(text_.find('\n', position_), text_.size());
+    while (position_ < text_.size() && character() != '\n' && character() != '\r') ++position_;
     return;
   }
   const std::size_t end = text_.find("*/", position_ + 2);

@@ -33,8 +33,8 @@ class Lexer {
   std::string_view expectString();  // without its quotes
   std::string_view takeModifier();  // the directive that is next, without its dot
 
-  // At an opening brace: moves past the one that matches it.
-  void skipBraces();
+  // At an opening brace: moves past the one that matches it, and returns what lay between.
+  std::string_view skipBraces();
 
   [[noreturn]] void fail(const std::string& cause) const;
   [[noreturn]] void failExpecting(std::string_view wanted) const;

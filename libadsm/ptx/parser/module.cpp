@@ -10,7 +10,8 @@ using Kind = Operand::Kind;
 
 class ModuleParser {
  public:
-  explicit ModuleParser(std::string_view text) : lexer_(text) {}
+  ModuleParser(std::string_view text, std::optional<std::string_view> onlyKernel)
+      : lexer_(text), scope_{.onlyKernel = onlyKernel} {}
 
   Module parse() {
     module_ = parseHeader(lexer_);
@@ -123,7 +124,11 @@ class ModuleParser {
 }  // namespace
 
 Module parse(std::string_view text) {
-  return ModuleParser(text).parse();
+  return ModuleParser(text, std::nullopt).parse();
+}
+
+Module parseForKernel(std::string_view text, std::string_view kernel) {
+  return ModuleParser(text, kernel).parse();
 }
 
 }  // namespace adsm::ptx

@@ -29,6 +29,7 @@ void rewriteWithEveryCheck(const ptx::Module& module, std::uint32_t kernel) {
 }  // namespace
 
 bool readPtx(std::string_view input) {
+  accepts([&] { ptx::parseForKernel(input, ""); });
   ptx::Module module;
   if (!accepts([&] { module = ptx::parse(input); })) return false;
   // A short text can stand for many megabytes of zeros, and printing those only slows the search.
