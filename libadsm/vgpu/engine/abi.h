@@ -15,6 +15,18 @@ enum AdsmRounding { adsmToNearest, adsmToZero, adsmDown, adsmUp, adsmToNearestAw
 enum AdsmFormat { adsmF16, adsmBf16, adsmTf32, adsmF32, adsmF64 };
 enum AdsmArithmetic { adsmAdd, adsmMultiply, adsmFusedMultiplyAdd, adsmDivide, adsmSquareRoot };
 
+enum AdsmTextureOperation { adsmFetch, adsmGather, adsmLoad, adsmStore, adsmQuery };
+
+/* The operands of a texture or surface instruction, as texture.h means them. */
+struct AdsmTextureCall {
+  AdsmU64 handle;
+  AdsmU32 operation;
+  AdsmU32 option; /* the channel to gather, what a surface does out of range, or the axis of a query */
+  AdsmU32 shape, layer, floatCoordinates, coordinates[3];
+  int offset[3];
+  AdsmU32 bytes, data[4];
+};
+
 struct AdsmWarp;
 
 /* What generated code leaves to the engine, because it is rare or long. */
@@ -24,6 +36,7 @@ struct AdsmHost {
   char* (*check)(struct AdsmWarp* warp, AdsmU32 lane, AdsmU64 address, AdsmU32 description);
   /* Takes bytes from the thread's stack, for alloca. Returns their local address. */
   AdsmU32 (*allocate)(struct AdsmWarp* warp, AdsmU32 lane, AdsmU64 bytes, AdsmU32 alignment);
+  void (*texture)(struct AdsmWarp* warp, AdsmU32 lane, struct AdsmTextureCall* call);
   AdsmU64 (*nanoseconds)(void);
   /* These two return the bits of the nearest value of an AdsmFormat, in an AdsmRounding's direction. */
   AdsmU64 (*roundReal)(double value, int format, int rounding);
@@ -48,19 +61,21 @@ struct AdsmBlock {
 struct AdsmWarp {
   AdsmU32 tid[3][adsmLanes];
   /* Operands and results of an instruction that the scheduler carries out, for each lane. */
-  AdsmU64 value[adsmLanes];
-  AdsmU64 result[adsmLanes];
-  AdsmU32 selector[adsmLanes];
+  AdsmU32 value[adsmLanes];
+  AdsmU32 selector[adsmLanes]; /* or the high half of the value; afterwards, its bit 5 is a second result */
+  AdsmU32 result[adsmLanes];
   AdsmU32 members[adsmLanes];
   AdsmU32 allocated[adsmLanes]; /* bytes that alloca has taken */
   struct AdsmBlock* block;
   char* stacks; /* local memory, lane after lane */
   AdsmU32 stackBytes;
   AdsmU32 index;
+  AdsmU32 stepsAhead; /* from the step that was called to the one that returned */
 };
 
 /* Runs straight-line code for the lanes in `mask`, and returns those that take the step's exit. `rows` holds
-   the registers of this call of the function, and `frame` is the local address of its variables. */
+   the registers of this call of the function, and `frame` is the local address of its variables. A warp that
+   is all together may go straight on to later steps: see AdsmWarp::stepsAhead. */
 typedef AdsmU32 (*AdsmStep)(struct AdsmWarp* warp, char* rows, AdsmU32 mask, AdsmU32 frame);
 
 #endif

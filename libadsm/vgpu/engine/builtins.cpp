@@ -1,5 +1,6 @@
 #include "libadsm/vgpu/engine/builtins.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cinttypes>
@@ -11,6 +12,7 @@
 #include <string>
 
 #include "libadsm/vgpu/engine/rounding.hpp"
+#include "libadsm/vgpu/engine/texture.h"
 
 namespace adsm::vgpu {
 namespace {
@@ -184,14 +186,45 @@ AdsmU32 allocate(AdsmWarp* state, AdsmU32 lane, AdsmU64 bytes, AdsmU32 alignment
   return program.stackBytes + offset;
 }
 
+int perform(AdsmTextureCall& call, std::uint64_t displacement) {
+  adsmTexturePlace place{call.handle, displacement, call.shape, call.layer, call.floatCoordinates};
+  std::ranges::copy(call.coordinates, place.coordinates);
+  std::ranges::copy(call.offset, place.offset);
+  switch (call.operation) {
+    case adsmFetch: return adsmTextureFetch(&place, call.data);
+    case adsmGather: return adsmTextureGather(&place, call.option, call.data);
+    case adsmLoad: return adsmSurfaceLoad(&place, call.option, call.data, call.bytes);
+    case adsmStore: return adsmSurfaceStore(&place, call.option, call.data, call.bytes);
+    default: break;
+  }
+  const auto& object = *reinterpret_cast<const adsmTexture*>(call.handle + displacement);
+  call.data[0] = object.extent[call.option];
+  return object.magic == adsmTextureMagic || object.magic == adsmSurfaceMagic ? adsmTextureDone
+                                                                              : adsmTextureBadHandle;
+}
+
+void texture(AdsmWarp* state, AdsmU32 lane, AdsmTextureCall* call) {
+  const Warp& warp = *static_cast<Warp*>(state);
+  switch (perform(*call, warp.block->displacement)) {
+    case adsmTextureDone: return;
+    case adsmTextureOutOfRange:
+      failAt(warp, lane, Failure::illegalAddress, "a surface access is out of range");
+    case adsmTextureMisaligned:
+      failAt(warp, lane, Failure::misalignedAddress, "a surface access is misaligned");
+    default:
+      failAt(warp, lane, Failure::illegalAddress,
+             "%#" PRIx64 " is not a texture or surface object of the right kind", call->handle);
+  }
+}
+
 AdsmU64 nanoseconds() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 }  // namespace
 
-const AdsmHost hostFunctions{check,        allocate,       nanoseconds,   roundReal,
-                             roundInteger, directedSingle, directedDouble};
+const AdsmHost hostFunctions{check,     allocate,     texture,        nanoseconds,
+                             roundReal, roundInteger, directedSingle, directedDouble};
 
 bool isOnDeviceHeap(const char* pointer, std::size_t size) {
   return deviceHeap().holds(pointer, size);

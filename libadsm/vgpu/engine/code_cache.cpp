@@ -106,6 +106,13 @@ os::Library open(const fs::path& file) {
 
 fs::path compile(const os::ScratchFolder& scratch, os::Command command, const std::string& source,
                  const std::string& name) {
+  const fs::path compiler = findCompiler();
+  command.insert(command.begin(), compiler);
+  // GCC would turn selections into branches before it could vectorise them, and short loops into slow calls.
+  if (fs::canonical(compiler).filename().string().find("gcc") != std::string::npos) {
+    command.insert(command.end(), {"-fno-thread-jumps", "-fno-tree-pre", "-fno-tree-sink",
+                                   "-fno-tree-loop-distribute-patterns"});
+  }
   const fs::path input = scratch.path() / "kernel.c";
   fs::path output = scratch.path() / name;
   append(input, source);
@@ -122,7 +129,7 @@ fs::path compile(const os::ScratchFolder& scratch, os::Command command, const st
 }  // namespace
 
 os::Library loadCompiled(const std::string& source, Optimisation optimisation) {
-  os::Command command = optionsFor(optimisation);
+  const os::Command command = optionsFor(optimisation);
   // Any right compiler gives the same behaviour, so a cached kernel needs none.
   std::string key = digestOf(source) + os::processorIdentity();
   for (const std::string& option : command) key += " " + option;
@@ -132,13 +139,13 @@ os::Library loadCompiled(const std::string& source, Optimisation optimisation) {
     if (!os::makePrivateFolder(folder)) continue;
     const fs::path entry = folder / name;
     if (isWhole(entry)) return open(entry);
-    command.insert(command.begin(), findCompiler());
+
     const os::ScratchFolder scratch(folder);
     // Processes that race each put a whole file in place.
     fs::rename(compile(scratch, command, source, name), entry);
     return open(entry);
   }
-  command.insert(command.begin(), findCompiler());
+
   return open(compile(os::ScratchFolder("/tmp"), command, source, name));
 }
 

@@ -15,9 +15,16 @@ void post(Emitter& emitter, std::string_view field, const std::string& value) {
   emitter.code(fill("warp->$0[lane] = $1; ", {field, value}));
 }
 
-std::string collect(Emitter& emitter) {
+void postWide(Emitter& emitter, const std::string& value) {
+  post(emitter, "value", value);
+  post(emitter, "selector", fill("(u64)$0 >> 32", {value}));
+}
+
+void collect(Emitter& emitter) {
+  emitter.raise(Effect::memory);
   emitter.statement().varies = true;
-  return "warp->result[lane]";
+  emitter.write(emitter.firstResult(), Type::b32, "warp->result[lane]");
+  emitter.write(emitter.secondResult(), Type::pred, "warp->selector[lane] >> 5");
 }
 
 std::uint32_t labelOf(Emitter& emitter, const Operand& operand) {
@@ -27,7 +34,7 @@ std::uint32_t labelOf(Emitter& emitter, const Operand& operand) {
 
 void emitIndexedBranch(Emitter& emitter) {
   emitter.take("idx");
-  post(emitter, "value", emitter.read(0, Type::u32));
+  postWide(emitter, emitter.read(0, Type::u32));
   Step& step = emitter.end(Exit::indexedBranch);
   for (const Operand& target :
        emitter.scope().function.labels[labelOf(emitter, emitter.operand(1))].targets) {
@@ -81,7 +88,7 @@ void emitCall(Emitter& emitter) {
     }
     emitter.end(Exit::call).target = callee.index;
   } else {
-    post(emitter, "value", emitter.read(callee, Type::u64));
+    postWide(emitter, emitter.read(callee, Type::u64));
     emitter.end(Exit::indirectCall);
   }
 
@@ -130,8 +137,9 @@ void emitBarrier(Emitter& emitter) {
   const Collective collective = collectives[emitter.requireOneOf({"sync", "arrive", "popc", "and", "or"})];
   const std::size_t at = reduces ? 1 : 0;
   const Operand everyThread{.kind = Operand::Kind::integer};
-  const Operand& number = emitter.operand(at);
-  const Operand& threads = emitter.operandCount() > 2 * at + 1 ? emitter.operand(at + 1) : everyThread;
+  const Operand& number = emitter.resolve(emitter.operand(at));
+  const Operand& threads =
+      emitter.operandCount() > 2 * at + 1 ? emitter.resolve(emitter.operand(at + 1)) : everyThread;
   const bool varies = number.kind != Operand::Kind::integer || threads.kind != Operand::Kind::integer;
   if (varies) {
     post(emitter, "selector", emitter.read(number, Type::u32));
@@ -143,7 +151,22 @@ void emitBarrier(Emitter& emitter) {
   step.barrierVaries = varies;
   step.barrier = number.value;
   step.barrierThreads = threads.value;
-  if (reduces) emitter.write(emitter.type(), collect(emitter));
+  if (reduces) collect(emitter);
+}
+
+// With constant operands, which are the usual ones, the C compiler works out each source and moves whole
+// vectors.
+void offerWholeShuffle(Emitter& emitter, const std::string& source) {
+  const auto isConstant = [&](std::size_t i) {
+    return emitter.resolve(emitter.operand(i)).kind == Operand::Kind::integer;
+  };
+  if (emitter.scope().checking || emitter.instruction().guard || emitter.operandCount() != 5 ||
+      !isConstant(2) || !isConstant(3) || !isConstant(4) ||
+      ~static_cast<LaneMask>(emitter.resolve(emitter.operand(4)).value) != 0) {
+    return;
+  }
+  emitter.offerShortcut(
+      fill("#define SOURCE(lane) (($0) & 31)\nSHUFFLE_WHOLE_WARP\n#undef SOURCE\n", {source}));
 }
 
 void emitShuffle(Emitter& emitter) {
@@ -151,25 +174,22 @@ void emitShuffle(Emitter& emitter) {
   static constexpr std::string_view sources[] = {"$0 - $1", "$0 + $1", "$0 ^ $1", "($0 & $2) | ($1 & ~$2)"};
   const std::size_t mode = emitter.requireOneOf({"up", "down", "bfly", "idx"});
   const std::string c = emitter.read(3, Type::s32);
-  const std::string segment = emitter.temporary("s32", c + " >> 8 & 31");
-  const std::string source = emitter.temporary(
-      "s32", fill(sources[mode], {"(s32)lane", "(" + emitter.read(2, Type::s32) + " & 31)", segment}));
-  const std::string inRange =
-      fill("$0 $1 (((s32)lane & $2) | ($3 & 31 & ~$2))", {source, mode == 0 ? ">=" : "<=", segment, c});
-  // The scheduler hands back the selector's bit 5 as bit 32 of the result.
-  post(emitter, "selector", fill("$0 ? $1 | 32 : lane", {inRange, source}));
+  const std::string segment = "(" + c + " >> 8 & 31)";
+  const std::string source =
+      fill(sources[mode], {"(s32)lane", "(" + emitter.read(2, Type::s32) + " & 31)", segment});
+  const std::string selector = fill("($0) $1 (((s32)lane & $2) | ($3 & 31 & ~$2)) ? ($0) | 32 : (s32)lane",
+                                    {source, mode == 0 ? ">=" : "<=", segment, c});
+  offerWholeShuffle(emitter, selector);
+  post(emitter, "selector", selector);
   post(emitter, "value", emitter.read(1, Type::b32));
   meet(emitter, Collective::shuffle);
-  emitter.write(emitter.firstResult(), Type::b32, collect(emitter));
-  emitter.write(emitter.secondResult(), Type::pred, collect(emitter) + " >> 32");
+  collect(emitter);
 }
 
-// The result's low half goes to the first destination, and its high half to the predicate after it.
 void emitCollective(Emitter& emitter, Collective collective, Type sourceType) {
-  if (sourceType != Type::none) post(emitter, "value", emitter.read(1, sourceType));
+  if (sourceType != Type::none) postWide(emitter, emitter.read(1, sourceType));
   meet(emitter, collective);
-  emitter.write(emitter.firstResult(), Type::b32, collect(emitter));
-  emitter.write(emitter.secondResult(), Type::pred, collect(emitter) + " >> 32");
+  collect(emitter);
 }
 
 void emitVote(Emitter& emitter) {
@@ -205,7 +225,7 @@ Builtin builtinNamed(std::string_view name) {
 }
 
 Translation translateEntry(const Scope& scope) {
-  const ptx::Instruction entry{.name = "entry"};
+  static const ptx::Instruction entry{.name = "entry"};
   Emitter emitter(scope, entry);
   const ptx::Function& function = scope.function;
   if (function.isKernel) return emitter.finish();

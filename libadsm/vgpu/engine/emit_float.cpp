@@ -11,29 +11,29 @@ struct Rule {
   Opcode opcode;
   int sources;
   std::string_view value;  // $0 to $2 are the sources; $3 is the suffix of C's functions for the type
-  Effect effect = Effect::none;
+  Form form = Form::vector;
   std::optional<AdsmArithmetic> directed = std::nullopt;
   std::string_view directedOperands = "";
 };
 
 constexpr Rule rules[] = {
-    {Opcode::add, 2, "$0 + $1", Effect::none, adsmAdd, "$0, $1, 0"},
-    {Opcode::sub, 2, "$0 - $1", Effect::none, adsmAdd, "$0, -$1, 0"},
-    {Opcode::mul, 2, "$0 * $1", Effect::none, adsmMultiply, "$0, $1, 0"},
-    {Opcode::fma, 3, "__builtin_fma$3($0, $1, $2)", Effect::none, adsmFusedMultiplyAdd, "$0, $1, $2"},
-    {Opcode::mad, 3, "__builtin_fma$3($0, $1, $2)", Effect::none, adsmFusedMultiplyAdd, "$0, $1, $2"},
-    {Opcode::div, 2, "$0 / $1", Effect::none, adsmDivide, "$0, $1, 0"},
-    {Opcode::rcp, 1, "1 / $0", Effect::none, adsmDivide, "1, $0, 0"},
-    {Opcode::sqrt, 1, "__builtin_sqrt$3($0)", Effect::none, adsmSquareRoot, "$0, 0, 0"},
+    {Opcode::add, 2, "$0 + $1", Form::vector, adsmAdd, "$0, $1, 0"},
+    {Opcode::sub, 2, "$0 - $1", Form::vector, adsmAdd, "$0, -$1, 0"},
+    {Opcode::mul, 2, "$0 * $1", Form::vector, adsmMultiply, "$0, $1, 0"},
+    {Opcode::fma, 3, "__builtin_fma$3($0, $1, $2)", Form::vector, adsmFusedMultiplyAdd, "$0, $1, $2"},
+    {Opcode::mad, 3, "__builtin_fma$3($0, $1, $2)", Form::vector, adsmFusedMultiplyAdd, "$0, $1, $2"},
+    {Opcode::div, 2, "$0 / $1", Form::vector, adsmDivide, "$0, $1, 0"},
+    {Opcode::rcp, 1, "1 / $0", Form::vector, adsmDivide, "1, $0, 0"},
+    {Opcode::sqrt, 1, "__builtin_sqrt$3($0)", Form::vector, adsmSquareRoot, "$0, 0, 0"},
     {Opcode::rsqrt, 1, "1 / __builtin_sqrt$3($0)"},
     {Opcode::abs, 1, "__builtin_fabs$3($0)"},
     {Opcode::neg, 1, "-$0"},
     {Opcode::copysign, 2, "__builtin_copysign$3($1, $0)"},
-    {Opcode::ex2, 1, "__builtin_exp2$3($0)", Effect::costly},
-    {Opcode::lg2, 1, "__builtin_log2$3($0)", Effect::costly},
-    {Opcode::sin, 1, "__builtin_sin$3($0)", Effect::costly},
-    {Opcode::cos, 1, "__builtin_cos$3($0)", Effect::costly},
-    {Opcode::tanh, 1, "__builtin_tanh$3($0)", Effect::costly},
+    {Opcode::ex2, 1, "__builtin_exp2$3($0)", Form::scalar},
+    {Opcode::lg2, 1, "__builtin_log2$3($0)", Form::scalar},
+    {Opcode::sin, 1, "__builtin_sin$3($0)", Form::scalar},
+    {Opcode::cos, 1, "__builtin_cos$3($0)", Form::scalar},
+    {Opcode::tanh, 1, "__builtin_tanh$3($0)", Form::scalar},
     {Opcode::min, 2, ""},
     {Opcode::max, 2, ""},
 };
@@ -74,6 +74,12 @@ std::string compute(Emitter& emitter, const Rule& rule, int element) {
     if (emitter.operandCount() != 3) emitter.refuse("only two sources are supported");
     value = extremum(emitter, working, sources[0], sources[1]);
     if (emitter.take("NaN")) value = apply("($0 != $0) | ($1 != $1) ? F32(0x7fffffff) : ") + value;
+  } else if (type == Type::f32 && rule.sources == 3 && rounding != adsmToNearest &&
+             rounding != adsmToNearestAway) {
+    // expf and its like use these, so they do not go to the host.
+    value = apply(rounding == adsmToZero ? "singleToZero(fmaToOdd($0, $1, $2))"
+                  : rounding == adsmUp   ? "singleUp(fmaToOdd($0, $1, $2))"
+                                         : "-singleUp(fmaToOdd(-$0, $1, -$2))");
   } else if (rounding != adsmToNearest) {
     if (!rule.directed || !isNative(type) || rounding == adsmToNearestAway)
       emitter.refuse("it cannot round so");
@@ -94,7 +100,7 @@ bool emitFloat(Emitter& emitter) {
   for (const Rule& rule : rules) {
     if (rule.opcode != emitter.opcode()) continue;
     emitter.takeOneOf({"approx", "full"});
-    emitter.raise(rule.effect);
+    if (rule.form == Form::scalar) emitter.keepScalar();
     const std::string low = compute(emitter, rule, 0);
     emitter.write(type, isPacked(type) ? packHalves(low, compute(emitter, rule, 1)) : low);
     return true;

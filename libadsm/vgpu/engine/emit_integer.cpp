@@ -16,7 +16,7 @@ struct Rule {
   // $1 to $4 are the sources, $5 the type, $6 its unsigned twin, $7 twice its width, $8 its bits, $9 1 if
   // signed.
   std::string_view value;
-  Effect effect = Effect::none;
+  Form form = Form::vector;
 };
 
 // The first rule that fits is used. Signed overflow wraps: the compiler is told so.
@@ -41,22 +41,22 @@ constexpr Rule rules[] = {
     {Opcode::mad24, "hi", "", "tttt", "(($7)($1 << 8 >> 8) * ($2 << 8 >> 8) >> 16) + $3"},
     {Opcode::sad, "", "", "tttt", "$3 + ($1 < $2 ? $2 - $1 : $1 - $2)"},
     // A GPU does not trap on these.
-    {Opcode::div, "", "", "ttt", "$2 == 0 ? ($5)-1 : $9 && $2 == ($5)-1 ? -$1 : $1 / $2", Effect::costly},
-    {Opcode::rem, "", "", "ttt", "$2 == 0 ? $1 : $9 && $2 == ($5)-1 ? 0 : $1 % $2", Effect::costly},
+    {Opcode::div, "", "", "ttt", "$2 == 0 ? ($5)-1 : $9 && $2 == ($5)-1 ? -$1 : $1 / $2", Form::scalar},
+    {Opcode::rem, "", "", "ttt", "$2 == 0 ? $1 : $9 && $2 == ($5)-1 ? 0 : $1 % $2", Form::scalar},
     {Opcode::abs, "", "", "tt", "$1 < 0 ? -$1 : $1"},
     {Opcode::neg, "", "", "tt", "-$1"},
     {Opcode::min, "relu", "", "ttt", "MAX(MIN($1, $2), 0)"},
     {Opcode::min, "", "", "ttt", "MIN($1, $2)"},
     {Opcode::max, "relu", "", "ttt", "MAX(MAX($1, $2), 0)"},
     {Opcode::max, "", "", "ttt", "MAX($1, $2)"},
-    {Opcode::popc, "", "", "ut", "__builtin_popcountll($1)", Effect::costly},
-    {Opcode::clz, "", "", "ut", "$1 ? __builtin_clzll($1) - (64 - $8) : $8", Effect::costly},
+    {Opcode::popc, "", "", "ut", "__builtin_popcountll($1)", Form::scalar},
+    {Opcode::clz, "", "", "ut", "$1 ? __builtin_clzll($1) - (64 - $8) : $8", Form::scalar},
     {Opcode::bfind, "shiftamt", "", "ut",
-     "$1 == 0 || ($9 && $1 == ($5)-1) ? -1 : __builtin_clzll($1 < 0 ? ~$1 : $1) - (64 - $8)", Effect::costly},
+     "$1 == 0 || ($9 && $1 == ($5)-1) ? -1 : __builtin_clzll($1 < 0 ? ~$1 : $1) - (64 - $8)", Form::scalar},
     {Opcode::bfind, "", "", "ut",
-     "$1 == 0 || ($9 && $1 == ($5)-1) ? -1 : 63 - __builtin_clzll($1 < 0 ? ~$1 : $1)", Effect::costly},
-    {Opcode::fns, "", "", "uuus", "findNthSet($1, $2, $3)", Effect::costly},
-    {Opcode::brev, "", "", "tt", "reverseBits($1) >> (64 - $8)", Effect::costly},
+     "$1 == 0 || ($9 && $1 == ($5)-1) ? -1 : 63 - __builtin_clzll($1 < 0 ? ~$1 : $1)", Form::scalar},
+    {Opcode::fns, "", "", "uuus", "findNthSet($1, $2, $3)", Form::scalar},
+    {Opcode::brev, "", "", "tt", "reverseBits($1) >> (64 - $8)", Form::scalar},
     {Opcode::bfe, "", "", "ttuu", "extractBits($1, $2 & 255, $3 & 255, $8, $9)"},
     {Opcode::bfi, "", "", "tttuu",
      "($3 & 255) >= $8 ? $2 : $2 ^ (($2 ^ $1 << ($3 & 255)) & ($5)LOW_BITS($4 & 255) << ($3 & 255))"},
@@ -106,7 +106,7 @@ void emitRule(Emitter& emitter, const Rule& rule) {
   };
   emitter.take(rule.modifier);
   emitter.take(rule.secondModifier);
-  emitter.raise(rule.effect);
+  if (rule.form == Form::scalar) emitter.keepScalar();
   std::vector<std::string> sources(5);
   for (std::size_t i = 1; i < rule.operands.size(); ++i)
     sources[i] = emitter.read(i, typeOf(rule.operands[i]));
@@ -143,7 +143,7 @@ void emitCarryChain(Emitter& emitter) {
   const std::string wide = unsignedType(2 * ptx::sizeOf(type));
   const std::string sum = emitter.temporary(
       wide, fill("($0)(u$1)$2 + (u$1)$3$4 + $5", {wide, bits, left, subtracts ? "~" : "", right, carry}));
-  emitter.raise(Effect::costly);
+  emitter.keepScalar();
   emitter.write(type, sum);
   if (emitter.take("cc")) emitter.writeRegister(flag, sum + " >> " + bits);
 }
@@ -176,7 +176,7 @@ void emitPermute(Emitter& emitter) {
   if (const auto mode = emitter.takeOneOf({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"})) {
     selectors = fill("$0 >> 16 * ($1 & 3)", {modes[*mode], selectors});
   }
-  emitter.raise(Effect::costly);
+  emitter.keepScalar();
   emitter.write(Type::b32, fill("permuteBytes((u64)$1 << 32 | $0, $2)",
                                 {emitter.read(1, Type::b32), emitter.read(2, Type::b32), selectors}));
 }

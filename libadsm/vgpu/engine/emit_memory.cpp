@@ -11,7 +11,7 @@ using ptx::Opcode;
 using ptx::Operand;
 using ptx::Space;
 using ptx::Type;
-using Access = MemoryAccess::Kind;
+using Kind = MemoryAccess::Kind;
 
 bool isWindow(Space space) {
   return space == Space::shared || space == Space::local || space == Space::param;
@@ -62,23 +62,28 @@ struct Location {
   Space space;
 };
 
-Location locate(Emitter& emitter, const Operand& address, Space named, Access kind, unsigned size) {
+Location locate(Emitter& emitter, const Operand& address, Space named, Kind kind, unsigned size) {
   if (address.kind != Operand::Kind::address || address.elements.size() != 1 || size == 0) {
     emitter.refuse("it needs an address and a type");
   }
   const Scope& scope = emitter.scope();
-  const Operand& base = address.elements[0];
-  const Space space = spaceOf(scope, named, base);
-  const std::string start = emitter.read(base, Type::u64);
+  const Operand& base = emitter.resolve(address.elements[0]);
+  const Space space = spaceOf(scope, named, address.elements[0]);
+  const std::string start = emitter.read(address.elements[0], Type::u64);
   const std::string offset = std::to_string(address.value) + "l";
   const std::string sum = fill("($0 + $1)", {start, offset});
   const ptx::Variable* variable = variableOf(scope, base);
   const auto inside = static_cast<std::uint64_t>(base.value) + address.value;
-  const bool isSafe = variable != nullptr && inside < variable->size && size <= variable->size - inside &&
+  const bool isSafe = variable != nullptr && spaceOf(scope, variable->space, base) == space &&
+                      inside < variable->size && size <= variable->size - inside &&
                       (!scope.checking || (inside % size == 0 && space != Space::global));
   const bool neverChanges =
       space == Space::param || space == Space::constant || emitter.instruction().has("nc");
-  if (!isSafe || !neverChanges || kind != Access::read) emitter.raise(Effect::memory);
+  if (!isSafe || !neverChanges || kind != Kind::read) {
+    emitter.raise(Effect::memory);
+    emitter.statement().access = {space, kind != Kind::read,
+                                  base.kind == Operand::Kind::reg ? std::optional(base.index) : std::nullopt};
+  }
   if (!isSafe && !isWindow(space)) emitter.statement().usesGlobalMemory = true;
 
   std::string pointer;
@@ -94,17 +99,18 @@ Location locate(Emitter& emitter, const Operand& address, Space named, Access ki
   } else if (space == Space::shared) {
     // Wrapping the base alone lets accesses with the same one share the work.
     const bool isNear = address.value >= 0 && address.value < maxSharedBytes;
-    pointer = fill("$0 + WRAP_SHARED($1) + $2",
-                   {windowOf(emitter, space), isNear ? start : sum, isNear ? offset : "0"});
+    const std::string wrapped = !isNear                           ? sum
+                                : base.kind == Operand::Kind::reg ? registerName(base.index)
+                                                                  : start;
+    pointer = fill("$0 + WRAP_SHARED($1) + $2", {windowOf(emitter, space), wrapped, isNear ? offset : "0"});
   } else {
     pointer = fill("(char*)($0 + $1) + $2", {start, emitter.blockField("u64", "displacement"), offset});
   }
   return {emitter.temporary("char*", pointer), space};
 }
 
-std::span<const Operand> elementsOf(Emitter& emitter, const Operand& operand) {
-  const auto elements =
-      operand.kind == Operand::Kind::vector ? std::span(operand.elements) : std::span(&operand, 1);
+std::span<const Operand> vectorOf(Emitter& emitter, const Operand& operand) {
+  const auto elements = elementsOf(operand);
   if (elements.size() != emitter.instruction().vectorWidth) emitter.refuse("its vector has the wrong length");
   return elements;
 }
@@ -119,10 +125,10 @@ std::string cell(const std::string& pointer, unsigned bytes, std::size_t index, 
 void emitLoad(Emitter& emitter) {
   const Type type = emitter.type();
   const unsigned bytes = ptx::sizeOf(type);
-  const auto elements = elementsOf(emitter, emitter.operand(0));
+  const auto elements = vectorOf(emitter, emitter.operand(0));
   const unsigned total = bytes * elements.size();
   const auto [pointer, space] =
-      locate(emitter, emitter.operand(1), emitter.instruction().space, Access::read, total);
+      locate(emitter, emitter.operand(1), emitter.instruction().space, Kind::read, total);
   const bool ordered = takeOrdering(emitter);
   std::string whole;
   if (ordered) emitter.poll(space == Space::shared);
@@ -138,13 +144,14 @@ void emitLoad(Emitter& emitter) {
 void emitStore(Emitter& emitter) {
   const Type type = emitter.type();
   const unsigned bytes = ptx::sizeOf(type);
-  const auto elements = elementsOf(emitter, emitter.operand(1));
+  const auto elements = vectorOf(emitter, emitter.operand(1));
   const unsigned total = bytes * elements.size();
   const std::string pointer =
-      locate(emitter, emitter.operand(0), emitter.instruction().space, Access::write, total).pointer;
+      locate(emitter, emitter.operand(0), emitter.instruction().space, Kind::write, total).pointer;
   const bool ordered = takeOrdering(emitter);
   if (ordered) {
     emitter.raise(Effect::ordered);
+    emitter.keepScalar();
     emitter.code("__atomic_thread_fence(__ATOMIC_RELEASE); ");
   }
   const bool inOnePiece = ordered && total <= 16;
@@ -209,7 +216,7 @@ std::string updateAtomically(Emitter& emitter, const AtomicRule& rule, const std
   if (!isPrivate && !isReal && !rule.builtin.empty()) {
     return emitter.temporary(bits, fill("$0($1, $2, __ATOMIC_SEQ_CST)", {rule.builtin, pointer, first}));
   }
-  std::string old = emitter.temporary(bits, fill("*(volatile $0*)&$1", {bits, place}));
+  std::string old = emitter.temporary(bits, fill("*($0$1*)&$2", {isPrivate ? "" : "volatile ", bits, place}));
   const std::string updated =
       isReal ? updateReal(emitter, rule, old, first, space) : fill(rule.updated, {old, first, second});
   emitter.code(
@@ -229,10 +236,11 @@ void emitAtomic(Emitter& emitter) {
   const unsigned bytes = ptx::sizeOf(type);
   if (rule == nullptr || bytes > 8) emitter.refuse();
   takeOrdering(emitter);
+  emitter.keepScalar();
   const std::size_t at = emitter.opcode() == Opcode::atom ? 1 : 0;
-  const auto operands = elementsOf(emitter, emitter.operand(at + 1));
+  const auto operands = vectorOf(emitter, emitter.operand(at + 1));
   const auto [pointer, space] = locate(emitter, emitter.operand(at), emitter.instruction().space,
-                                       Access::atomic, bytes * operands.size());
+                                       Kind::atomic, bytes * operands.size());
   const std::string second = rule->name == "cas" ? emitter.read(at + 2, type) : "";
   std::vector<std::string> olds;
   olds.reserve(operands.size());
@@ -241,7 +249,7 @@ void emitAtomic(Emitter& emitter) {
                                     emitter.readBits(operands[i], type), second));
   }
   for (std::size_t i = 0; at == 1 && i < olds.size(); ++i) {
-    const Operand& result = elementsOf(emitter, emitter.operand(0))[i];
+    const Operand& result = vectorOf(emitter, emitter.operand(0))[i];
     if (result.kind != Operand::Kind::reg || !emitter.scope().isRead[result.index]) continue;
     emitter.writeBits(result, type, olds[i]);
     emitter.poll();
@@ -287,6 +295,7 @@ void emitAsyncCopy(Emitter& emitter) {
   emitter.requireOneOf({"ca", "cg"});
   const std::int64_t size = emitter.operand(2).value;
   if (size != 4 && size != 8 && size != 16) emitter.refuse("it copies 4, 8 or 16 bytes");
+  emitter.keepScalar();
   std::string count = std::to_string(size);
   if (emitter.operandCount() > (emitter.instruction().has("L2::cache_hint") ? 4 : 3)) {
     const Operand& given = emitter.operand(3);
@@ -294,9 +303,9 @@ void emitAsyncCopy(Emitter& emitter) {
                                emitter.scope().function.registers[given.index].type == Type::pred;
     count = fill(ignoresSource ? "($0 ? 0 : $1)" : "MIN($0, $1)", {emitter.read(given, Type::u32), count});
   }
-  const std::string to = locate(emitter, emitter.operand(0), Space::shared, Access::write, size).pointer;
+  const std::string to = locate(emitter, emitter.operand(0), Space::shared, Kind::write, size).pointer;
   emitter.code(fill("__builtin_memset($0, 0, $1); if ($2) { ", {to, std::to_string(size), count}));
-  const std::string from = locate(emitter, emitter.operand(1), Space::global, Access::read, size).pointer;
+  const std::string from = locate(emitter, emitter.operand(1), Space::global, Kind::read, size).pointer;
   emitter.code(fill("for (u32 i = 0; i < $2; i++) $0[i] = $1[i]; } ", {to, from, count}));
 }
 

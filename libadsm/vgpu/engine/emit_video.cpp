@@ -94,7 +94,7 @@ bool emitVideo(Emitter& emitter) {
   if (count != 1) name.remove_suffix(1);
   for (const Operation& operation : operations) {
     if (operation.name != name) continue;
-    emitter.raise(Effect::costly);
+    emitter.keepScalar();
     if (count == 1) {
       emitScalar(emitter, operation);
     } else {

@@ -61,6 +61,10 @@ std::string registerName(std::uint32_t index) {
   return fill("r$0", {std::to_string(index)});
 }
 
+std::span<const Operand> elementsOf(const Operand& operand) {
+  return operand.kind == Kind::vector ? std::span(operand.elements) : std::span(&operand, 1);
+}
+
 Emitter::Emitter(const Scope& scope, const ptx::Instruction& instruction)
     : scope_(scope), instruction_(instruction), taken_(instruction.modifiers.size()) {
   for (const Type type : instruction.types) take(ptx::nameOf(type));
@@ -116,6 +120,11 @@ std::string Emitter::readRegister(std::uint32_t index) {
   return registerName(index);
 }
 
+const Operand& Emitter::resolve(const Operand& source) const {
+  const ptx::Instruction* move = source.kind == Kind::reg ? scope_.constants[source.index] : nullptr;
+  return move != nullptr ? move->operands[1] : source;
+}
+
 std::string Emitter::addressOf(const Operand& variable) {
   const auto plus = [&](std::uint64_t base) { return literal(base + variable.value); };
   if (variable.kind == Kind::localVariable) {
@@ -140,9 +149,15 @@ std::string Emitter::readBits(const Operand& source, Type type) {
   std::string bits;
   switch (source.kind) {
     case Kind::reg:
-      bits = readRegister(source.index);
+      if (const ptx::Instruction* move = scope_.constants[source.index]) {
+        bits = readBits(move->operands[1], move->type());
+      } else {
+        bits = readRegister(source.index);
+      }
       if (source.negated) return "(" + bits + " ^ 1)";
-      if (bitsType(type) == unsignedType(scope_.registerBytes(source.index))) return bits;
+      if (bits == registerName(source.index) &&
+          bitsType(type) == unsignedType(scope_.registerBytes(source.index)))
+        return bits;
       break;
     case Kind::special: bits = readSpecialRegister(*this, source.name); break;
     case Kind::integer:
@@ -204,11 +219,12 @@ std::string Emitter::blockField(std::string_view type, const std::string& name) 
 }
 
 std::string Emitter::callHost(std::string_view function, const std::string& arguments) {
-  raise(Effect::costly);
+  keepScalar();
   return fill("$0->$1($2)", {blockField("const struct AdsmHost*", "host"), function, arguments});
 }
 
 std::string Emitter::stack() {
+  keepScalar();
   statement().varies = true;
   return fill("($0 + lane * $1)", {invariant("char*", "stacks", "warp->stacks"),
                                    invariant("u64", "stackBytes", "warp->stackBytes")});
@@ -220,6 +236,7 @@ void Emitter::raise(Effect effect) {
 
 void Emitter::poll(bool sharedMemory) {
   raise(Effect::ordered);
+  keepScalar();
   // Code from before independent thread scheduling uses volatile shared memory to work in lock step, not to
   // wait.
   statement().polling = sharedMemory ? 1 : pollingLimit / 16;
@@ -234,6 +251,11 @@ Translation Emitter::finish() {
   for (std::size_t i = 0; i < taken_.size(); ++i) {
     if (!taken_[i]) refuse("the modifier ." + instruction_.modifiers[i] + " is not supported here");
   }
+  if (translation_.ending && instruction_.guard) {
+    std::swap(statement(), translation_.condition);
+    code(read(*instruction_.guard, Type::pred));
+    std::swap(statement(), translation_.condition);
+  }
   for (const bool ended : {false, true}) {
     ended_ = ended;
     Statement& part = statement();
@@ -245,13 +267,14 @@ Translation Emitter::finish() {
       part.text = fill("{ $0}", {part.text});
     }
   }
+  if (!translation_.ending) translation_.statement.instruction = &instruction_;
   return std::move(translation_);
 }
 
 Translation translateInstruction(const Scope& scope, const ptx::Instruction& instruction) {
   Emitter emitter(scope, instruction);
-  for (const auto family :
-       {emitMemory, emitControl, emitComparison, emitConversion, emitFloat, emitInteger, emitVideo}) {
+  for (const auto family : {emitMemory, emitControl, emitComparison, emitConversion, emitFloat, emitInteger,
+                            emitVideo, emitTexture}) {
     if (family(emitter)) return emitter.finish();
   }
   emitter.refuse();

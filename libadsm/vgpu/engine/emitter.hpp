@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,17 +20,28 @@ namespace adsm::vgpu {
 
 // How freely a statement may be run, from most to least.
 enum class Effect : std::uint8_t {
-  none,     // any lane may run it, active or not
-  costly,   // the same, but it does not vectorise
-  memory,   // only active lanes may
-  ordered,  // and each finishes what comes before it, and then it, before any goes on
+  none,     // it only computes
+  memory,   // it reads or writes memory that may change
+  ordered,  // and the lanes of a warp do so in lock step
+};
+
+// Whether a compiler can vectorise a rule of a table.
+enum class Form : std::uint8_t { vector, scalar };
+
+struct Access {
+  ptx::Space space = ptx::Space::generic;
+  bool writes = false;
+  std::optional<std::uint32_t> base;  // the register that its address is in
 };
 
 struct Statement {
+  const ptx::Instruction* instruction = nullptr;  // if it is the whole of one
   std::string text;
   std::vector<std::uint32_t> reads, writes;  // registers; one that a guard may leave alone is also read
   std::vector<std::string> invariants;       // declarations that it needs, which hold for a whole step
   Effect effect = Effect::none;
+  std::optional<Access> access;
+  bool scalar = false;  // a compiler cannot vectorise it
   bool varies = false;  // between threads, even if the registers that it reads do not
   bool usesGlobalMemory = false;
   std::uint32_t polling = 0;
@@ -39,7 +51,9 @@ struct Statement {
 struct Translation {
   Statement statement;
   std::optional<Step> ending;  // its targets are labels
+  Statement condition;  // its text is an expression, 1 in the lanes that take the exit; empty if all do
   Statement afterwards;
+  std::string shortcut;  // C that does the scheduler's part if the whole warp is here; empty if there is none
   std::uint32_t outgoingBytes = 0;  // slots of the function that it calls
 };
 
@@ -50,7 +64,10 @@ struct Scope {
   const FunctionLayout& frame;
   const std::string& kernelName;
   bool checking = false;
-  std::vector<bool> isRead;  // for each register
+  // For each register:
+  std::vector<bool> isRead;
+  std::vector<const ptx::Instruction*>
+      constants;  // the only instruction that sets it, if that is a mov of a constant
 
   // Two registers that PTX does not name follow the function's own.
   std::uint32_t carryRegister() const { return function.registers.size(); }
@@ -64,6 +81,7 @@ std::string fill(std::string_view pattern, std::initializer_list<std::string_vie
 std::string unsignedType(unsigned bytes);
 std::string cType(ptx::Type type);  // half-precision and packed values are unsigned integers
 std::string registerName(std::uint32_t index);
+std::span<const ptx::Operand> elementsOf(const ptx::Operand& operand);  // of a vector, or else just itself
 
 class Emitter {
  public:
@@ -88,6 +106,7 @@ class Emitter {
   std::string read(std::size_t index, ptx::Type type) { return read(operand(index), type); }
   std::string readBits(const ptx::Operand& source, ptx::Type type);  // a float as its bits
   std::string readRegister(std::uint32_t index);
+  const ptx::Operand& resolve(const ptx::Operand& source) const;  // a constant register as its constant
   void write(const ptx::Operand& destination, ptx::Type type, const std::string& value);
   void write(ptx::Type type, const std::string& value) { write(operand(0), type, value); }
   void writeBits(const ptx::Operand& destination, ptx::Type type, const std::string& value);
@@ -105,8 +124,10 @@ class Emitter {
 
   Statement& statement() { return ended_ ? translation_.afterwards : translation_.statement; }
   void raise(Effect effect);
+  void keepScalar() { statement().scalar = true; }
   void poll(bool sharedMemory = false);  // it may be how a loop waits for another thread
   Step& end(Exit exit);                  // what is emitted after this goes to the next step
+  void offerShortcut(const std::string& text) { translation_.shortcut = text; }
   void reserveOutgoing(std::uint32_t bytes) { translation_.outgoingBytes = bytes; }
 
   Translation finish();
@@ -130,6 +151,7 @@ bool emitComparison(Emitter& emitter);
 bool emitConversion(Emitter& emitter);
 bool emitMemory(Emitter& emitter);
 bool emitControl(Emitter& emitter);
+bool emitTexture(Emitter& emitter);
 
 std::string readSpecialRegister(Emitter& emitter, const std::string& name);
 Translation translateEntry(const Scope& scope);  // what a function does before its first instruction

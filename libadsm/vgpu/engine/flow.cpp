@@ -1,7 +1,6 @@
 #include "libadsm/vgpu/engine/flow.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 namespace adsm::vgpu {
 namespace {
@@ -46,7 +45,8 @@ Flow cut(const Scope& scope) {
     append(std::move(translation.statement));
     if (!translation.ending) continue;
     branching.push_back(pieceAt[i]);
-    flow.pieces.back().guard = instruction.guard;
+    flow.pieces.back().condition = std::move(translation.condition);
+    flow.pieces.back().shortcut = std::move(translation.shortcut);
     close(std::move(*translation.ending));
     append(std::move(translation.afterwards));
   }
@@ -58,7 +58,7 @@ Flow cut(const Scope& scope) {
     // Nothing falls through these, so what follows them may be unreachable.
     const bool leaves = step.exit == Exit::branch || step.exit == Exit::indexedBranch ||
                         step.exit == Exit::return_ || step.exit == Exit::exit || step.exit == Exit::trap;
-    if (leaves && !flow.pieces[index].guard) step.next = noStep;
+    if (leaves && flow.pieces[index].condition.text.empty()) step.next = noStep;
   }
   return flow;
 }
@@ -84,7 +84,7 @@ Indices reversePostorder(const std::vector<Indices>& successors) {
 
 // The pieces that can be reached, sorted by the ranks of the heads of the loops that hold them, and then
 // their own.
-Indices orderPieces(const std::vector<Piece>& pieces) {
+Indices orderPieces(std::vector<Piece>& pieces) {
   std::vector<Indices> successors;
   successors.reserve(pieces.size());
   for (const Piece& piece : pieces) successors.push_back(successorsOf(piece.step));
@@ -102,6 +102,7 @@ Indices orderPieces(const std::vector<Piece>& pieces) {
     for (Indices work = predecessors[head]; !work.empty();) {
       const std::uint32_t piece = work.back();
       work.pop_back();
+      if (rank[piece] >= rank[head]) pieces[piece].inLoop = pieces[head].inLoop = true;
       if (rank[piece] <= rank[head] || (!keys[piece].empty() && keys[piece].back() == rank[head])) continue;
       keys[piece].push_back(rank[head]);
       work.insert(work.end(), predecessors[piece].begin(), predecessors[piece].end());

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+
 #include <vector>
 
 #include "libadsm/vgpu/engine/emitter.hpp"
@@ -11,8 +11,11 @@ namespace adsm::vgpu {
 
 struct Piece {
   std::vector<Statement> statements;
-  Step step;                          // its branches name pieces of the same function
-  std::optional<ptx::Operand> guard;  // of its exit
+  Step step;  // its branches name pieces of the same function
+  bool inLoop = false;
+  // As in Translation:
+  Statement condition;
+  std::string shortcut;
 };
 
 struct Flow {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -9,13 +10,16 @@
 
 namespace adsm::vgpu {
 
+// Makes an AdsmStep of a body, and returns its name.
+using Definer = std::function<std::string(const std::string& body)>;
+
 struct FunctionCode {
-  std::vector<std::string> bodies;  // of each piece's AdsmStep; empty if it has nothing to do
-  std::string preamble;             // the same, for a kernel's uniform registers
+  std::vector<std::string> steps;  // the name of each piece's AdsmStep; empty if it has nothing to do
+  std::string preamble;            // the same, for a kernel's uniform registers
   std::uint32_t uniforms = 0;
   std::uint32_t rowBytes = 0;
 };
 
-FunctionCode writeLaneLoops(const Scope& scope, Flow flow);
+FunctionCode writeLaneLoops(const Scope& scope, Flow flow, const Definer& define);
 
 }  // namespace adsm::vgpu

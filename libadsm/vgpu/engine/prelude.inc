@@ -31,11 +31,35 @@ typedef union { u64 bits; f64 real; } Double;
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define CLAMP(x, low, high) ((x) < (low) ? (low) : (x) > (high) ? (high) : (x))
 #define LOW_BITS(n) ((n) >= 64 ? ~(u64)0 : ((u64)1 << (n)) - 1)
-#define WRAP_SHARED(x) ((s64)((s32)((u32)(x) << (32 - adsmSharedAddressBits)) >> (32 - adsmSharedAddressBits)))
+#define WRAP_SHARED(x) ((s64)((u64)(x) << (64 - adsmSharedAddressBits)) >> (64 - adsmSharedAddressBits))
 
 #define STEP(name) static u32 name(struct AdsmWarp* warp, char* __restrict rows, u32 mask, u32 frame)
+#define GO_ON(step, distance) return warp->stepsAhead += distance, step(warp, rows, mask, frame)
 #define ROW(type, offset) ((type*)(rows + offset))
-#define ACTIVE_LANES for (u64 rest = mask, lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)
+#define FOR_ALL_LANES _Pragma("GCC unroll 8") for (u64 lane = 0; lane < 32; lane++)
+#define FOR_LANES(set) for (u64 rest = set, lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)
+
+/* For dense loops: see dense_loop.hpp. */
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
+#endif
+#define FOR_HALF INDEPENDENT for (u64 i = 0; i < 16; i++)
+#define FOR_WHOLE INDEPENDENT for (u32 lane = 0; lane < 32; lane++)
+#define OFF_STRIDE(type, row, stride) (row[first + i] - row[first] - (type)i * stride)
+#define PREFETCH_AHEAD(address, last) (__builtin_prefetch((char*)(3 * (address) - 2 * last)), last = address)
+#define FOUR_BITS(n) 1u << n, 2u << n, 4u << n, 8u << n
+static const u32 laneBits[32] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
+                                 FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
+
+/* Needs a constant SOURCE(lane). */
+typedef u32 __attribute__((vector_size(32))) Eight;
+#define PICK(lane) from[SOURCE((lane)) / 8][SOURCE((lane)) % 8]
+#define PICK_EIGHT(n) ((Eight*)warp->result)[n / 8] = \
+  (Eight){PICK(n), PICK(n + 1), PICK(n + 2), PICK(n + 3), PICK(n + 4), PICK(n + 5), PICK(n + 6), PICK(n + 7)};
+#define SHUFFLE_WHOLE_WARP const Eight *v = (Eight*)warp->value, from[] = {v[0], v[1], v[2], v[3]}; \
+  PICK_EIGHT(0) PICK_EIGHT(8) PICK_EIGHT(16) PICK_EIGHT(24)
 
 static inline f32 flushSingle(f32 x) { return F32(B32(x) & 0x7f800000 ? B32(x) : B32(x) & 0x80000000); }
 static inline f64 flushDouble(f64 x) { return F64(B64(x) << 1 >> 53 ? B64(x) : B64(x) >> 63 << 63); }
@@ -54,6 +78,9 @@ static inline f64 fmaToOdd(f64 a, f64 b, f64 c) {
   u64 inexact = __builtin_fabs(error) > 0;
   return F64((B64(sum) - (inexact & (B64(sum) ^ B64(error)) >> 63)) | inexact);
 }
+
+static inline f32 singleToZero(f64 x) { return F32(B32(x) - (__builtin_fabs((f32)x) > __builtin_fabs(x))); }
+static inline f32 singleUp(f64 x) { return F32(B32(x) + ((f32)x < x ? (s32)B32(x) >> 31 | 1 : 0)); }
 
 static inline u64 reverseBits(u64 x) {
   x = (x & 0x5555555555555555) << 1 | (x >> 1 & 0x5555555555555555);

@@ -18,7 +18,7 @@ enum class Exit : std::uint8_t {
   branch,         // to Step::target
   indexedBranch,  // to Step::targets[AdsmWarp::value]
   call,           // of the function Step::target
-  indirectCall,   // of the function at AdsmWarp::value
+  indirectCall,   // of the function at the wide AdsmWarp::value
   return_,
   exit,
   trap,

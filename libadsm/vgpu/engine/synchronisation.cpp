@@ -6,7 +6,38 @@
 namespace adsm::vgpu {
 namespace {
 
-constexpr std::uint64_t trueAsSecondResult = std::uint64_t{1} << 32;
+using Row = AdsmU32[adsmLanes];
+
+constexpr auto laneBits = [] {
+  std::array<LaneMask, adsmLanes> bits{};
+  for (int lane = 0; lane < adsmLanes; ++lane) bits[lane] = 1U << lane;
+  return bits;
+}();
+
+// Written so that it vectorises.
+LaneMask lanesWith(const Row& row, std::uint32_t value) {
+  LaneMask same = 0;
+  for (int lane = 0; lane < adsmLanes; ++lane) same |= laneBits[lane] & -LaneMask{row[lane] == value};
+  return same;
+}
+
+// A lane that takes no part gives 0.
+void shuffle(Warp& warp, LaneMask lanes) {
+  if (lanes == ~0U) {
+#pragma GCC unroll 8
+    for (int lane = 0; lane < adsmLanes; ++lane)
+      warp.result[lane] = warp.value[warp.selector[lane] % adsmLanes];
+    return;
+  }
+  forEachLane(lanes, [&](int lane) {
+    const unsigned source = warp.selector[lane] % adsmLanes;
+    warp.result[lane] = (lanes >> source & 1) != 0 ? warp.value[source] : 0;
+  });
+}
+
+std::uint32_t barrierNumber(const Warp& warp, const Step& step, int lane) {
+  return step.barrierVaries ? warp.selector[lane] : step.barrier;
+}
 
 std::uint32_t combine(Collective collective, std::uint32_t a, std::uint32_t b) {
   switch (collective) {
@@ -22,29 +53,26 @@ std::uint32_t combine(Collective collective, std::uint32_t a, std::uint32_t b) {
 }
 
 void computeResults(Warp& warp, Collective collective, LaneMask lanes) {
-  const auto giveEach = [&](auto resultOf) {
-    forEachLane(lanes, [&](int lane) { warp.result[lane] = resultOf(lane); });
-  };
-  const auto giveAll = [&](std::uint64_t result) { giveEach([&](int) { return result; }); };
   const int first = std::countr_zero(lanes);
-  const auto allAgree = [&] { return lanesWithValue(warp, lanes, warp.value[first]) == lanes; };
+  const auto giveAll = [&](std::uint32_t result, LaneMask secondIsTrue = 0) {
+    forEachLane(lanes, [&](int lane) {
+      warp.result[lane] = result;
+      warp.selector[lane] = (secondIsTrue >> lane & 1) * adsmLanes;
+    });
+  };
+  const auto votes = [&] { return lanesWith(warp.value, 1) & lanes; };
+  const auto allAgree = [&] { return lanesLike(warp, lanes, first) == lanes; };
   switch (collective) {
     case Collective::sync: return;
-    case Collective::shuffle:
-      return giveEach([&](int lane) {
-        const std::uint64_t selector = warp.selector[lane];
-        const unsigned source = selector % adsmLanes;
-        return ((lanes >> source & 1) != 0 ? warp.value[source] : 0) | (selector / adsmLanes) << 32;
-      });
-    case Collective::all: return giveAll(lanesWithValue(warp, lanes, 0) == 0 ? 1 : 0);
-    case Collective::any: return giveAll(lanesWithValue(warp, lanes, 1) != 0 ? 1 : 0);
+    case Collective::shuffle: return shuffle(warp, lanes);
+    case Collective::all: return giveAll(votes() == lanes ? 1 : 0);
+    case Collective::any: return giveAll(votes() != 0 ? 1 : 0);
     case Collective::uniform: return giveAll(allAgree() ? 1 : 0);
-    case Collective::ballot: return giveAll(lanesWithValue(warp, lanes, 1));
+    case Collective::ballot: return giveAll(votes());
     case Collective::matchAny:
-      return giveEach([&](int lane) { return lanesWithValue(warp, lanes, warp.value[lane]); });
-    case Collective::matchAll: return giveAll(allAgree() ? lanes | trueAsSecondResult : 0);
-    case Collective::elect:
-      return giveEach([&](int lane) { return first | (lane == first ? trueAsSecondResult : 0); });
+      return forEachLane(lanes, [&](int lane) { warp.result[lane] = lanesLike(warp, lanes, lane); });
+    case Collective::matchAll: return allAgree() ? giveAll(lanes, lanes) : giveAll(0);
+    case Collective::elect: return giveAll(first, 1U << first);
     default: break;
   }
   std::uint32_t result = warp.value[first];
@@ -54,20 +82,16 @@ void computeResults(Warp& warp, Collective collective, LaneMask lanes) {
 
 }  // namespace
 
-LaneMask lanesWithValue(const Warp& warp, LaneMask lanes, std::uint64_t value) {
-  LaneMask same = 0;
-  forEachLane(lanes, [&](int lane) { same |= LaneMask{warp.value[lane] == value} << lane; });
-  return same;
+LaneMask lanesLike(const Warp& warp, LaneMask lanes, int lane) {
+  return lanes & lanesWith(warp.value, warp.value[lane]) & lanesWith(warp.selector, warp.selector[lane]);
 }
 
-void ThreadBlock::release(Warp& warp, LaneMask lanes) {
-  for (Path* path = warp.waiting.end(); path-- != warp.waiting.begin();) {
-    const Path released{path->frame, path->step, path->lanes & lanes};
-    if (released.lanes == 0) continue;
-    path->lanes &= ~lanes;
-    if (path->lanes == 0) *path = warp.waiting.items[--warp.waiting.count];
-    follow(warp, released, program_.steps[released.step].next);
-  }
+// The usual case: the lanes wait for each other, and for no more.
+bool ThreadBlock::meetAtOnce(Warp& warp, const Step& step, LaneMask lanes) {
+  const LaneMask members = warp.members[std::countr_zero(lanes)];
+  if ((members & warp.live) != lanes || (lanes & ~lanesWith(warp.members, members)) != 0) return false;
+  computeResults(warp, step.collective, lanes);
+  return true;
 }
 
 // Lanes meet if they wait at the same kind of instruction with the same mask, even at different places in the
@@ -84,8 +108,7 @@ void ThreadBlock::meetInWarp(Warp& warp, bool evenIfIncomplete) {
     }
     for (LaneMask rest = path.lanes & ~released; rest != 0;) {
       const LaneMask members = warp.members[std::countr_zero(rest)];
-      LaneMask group = 0;
-      forEachLane(alike, [&](int lane) { group |= LaneMask{warp.members[lane] == members} << lane; });
+      const LaneMask group = alike & lanesWith(warp.members, members);
       rest &= ~group;
       if (!evenIfIncomplete && (members & warp.live & ~group) != 0 && (members & group) != 0) continue;
       computeResults(warp, step.collective, group);
@@ -96,69 +119,73 @@ void ThreadBlock::meetInWarp(Warp& warp, bool evenIfIncomplete) {
 }
 
 // A barrier counts warps. One arrives when all its threads that have not ended are there.
-void ThreadBlock::arriveAtBarrier(Warp& warp) {
+void ThreadBlock::gatherAtBarrier(Warp& warp) {
   LaneMask arrived = 0;
-  std::uint32_t number = 0;
-  std::uint32_t threads = 0;
   for (const Path& path : warp.waiting) {
+    const Path& first = warp.waiting.items[0];
     const Step& step = program_.steps[path.step];
-    const int lane = std::countr_zero(path.lanes);
-    const std::uint32_t named = step.barrierVaries ? warp.selector[lane] : step.barrier;
-    if (step.exit != Exit::barrier || (arrived != 0 && named != number)) return;
-    if (named >= barriers_.size())
-      failAt(warp, lane, KernelFailure::Kind::trap, "there is no barrier %u", named);
-    number = named;
-    threads = step.barrierVaries ? warp.members[lane] : step.barrierThreads;
+    if (step.exit != Exit::barrier ||
+        barrierNumber(warp, step, std::countr_zero(path.lanes)) !=
+            barrierNumber(warp, program_.steps[first.step], std::countr_zero(first.lanes))) {
+      return;
+    }
     arrived |= path.lanes;
   }
   if (arrived == 0 || arrived != warp.live) return;
+  const Path first = warp.waiting.items[0];
+  release(warp, arrived);
+  arriveAtBarrier(warp, first.step, std::countr_zero(first.lanes));
+}
 
+// The warp's paths are already past the barrier. It is the whole warp that is held back.
+void ThreadBlock::arriveAtBarrier(Warp& warp, std::uint32_t position, int lane) {
+  const Step& step = program_.steps[position];
+  const std::uint32_t number = barrierNumber(warp, step, lane);
+  if (number >= barriers_.size())
+    failAt(warp, lane, KernelFailure::Kind::trap, "there is no barrier %u", number);
   Barrier& barrier = barriers_[number];
-  const Collective collective = program_.steps[warp.waiting.items[0].step].collective;
   busyBarriers_ |= 1U << number;
-  barrier.threads = threads;
+  barrier.threads = step.barrierVaries ? warp.members[lane] : step.barrierThreads;
   ++barrier.arrivals;
-  if (collective == Collective::arrive) {
-    release(warp, arrived);
-  } else {
+  if (step.collective != Collective::arrive) {
+    warp.barrierStep = position;
     barrier.waitingWarps |= 1U << warp.index;
+    blockedWarps_ |= 1U << warp.index;
   }
-  if (collective != Collective::sync && collective != Collective::arrive) {
-    barrier.votes += std::popcount(lanesWithValue(warp, arrived, 1));
-    barrier.voters += std::popcount(arrived);
+  if (step.collective != Collective::sync && step.collective != Collective::arrive) {
+    barrier.votes += std::popcount(lanesWith(warp.value, 1) & warp.live);
+    barrier.voters += std::popcount(warp.live);
   }
   openBarrierIfFull(number);
 }
 
 void ThreadBlock::openBarrierIfFull(std::uint32_t number) {
-  const Barrier barrier = barriers_[number];
-  if (barrier.waitingWarps != liveWarps_ &&
-      (barrier.threads == 0 || barrier.arrivals * adsmLanes < barrier.threads)) {
-    return;
-  }
-  barriers_[number] = {};
-  busyBarriers_ &= ~(1U << number);
-  forEachLane(barrier.waitingWarps, [&](int index) {
+  Barrier& barrier = barriers_[number];
+  const bool hasItsCount = barrier.threads != 0 && barrier.arrivals * adsmLanes >= barrier.threads;
+  if (barrier.waitingWarps != liveWarps_ && !hasItsCount) return;
+  forEachLane(barrier.voters != 0 ? barrier.waitingWarps : 0, [&](int index) {
     Warp& warp = warps_[index];
-    const Collective collective = program_.steps[warp.waiting.items[0].step].collective;
-    if (collective != Collective::sync) {
-      const bool holds = collective == Collective::all ? barrier.votes == barrier.voters : barrier.votes != 0;
-      std::ranges::fill(warp.result, collective == Collective::count ? barrier.votes : std::uint32_t{holds});
-    }
-    release(warp, warp.live);
+    const Collective collective = program_.steps[warp.barrierStep].collective;
+    const bool holds = collective == Collective::all ? barrier.votes == barrier.voters : barrier.votes != 0;
+    std::ranges::fill(warp.result, collective == Collective::count ? barrier.votes : std::uint32_t{holds});
   });
+  blockedWarps_ &= ~barrier.waitingWarps;
+  busyBarriers_ &= ~(1U << number);
+  barrier = {};
 }
 
 // A mask that names a lane that never comes is an error that GPUs mostly let pass. So do we, unless checking.
 void ThreadBlock::breakDeadlock() {
+  const std::uint32_t stuck = liveWarps_ & ~blockedWarps_;
   for (Warp& warp : warps_) {
-    if (!program_.checking) meetInWarp(warp, true);
+    if (program_.checking || (stuck >> warp.index & 1) == 0) continue;
+    meetInWarp(warp, true);
     if (warp.hasWork()) return;
   }
-  const Warp& warp = warps_[std::countr_zero(liveWarps_)];
+  const Warp& warp = warps_[std::countr_zero(stuck != 0 ? stuck : liveWarps_)];
   const Path& path = warp.waiting.items[0];
-  const Step& step = program_.steps[path.step];
-  failAt(warp, std::countr_zero(path.lanes), KernelFailure::Kind::deadlock,
+  const Step& step = program_.steps[stuck != 0 ? path.step : warp.barrierStep];
+  failAt(warp, std::countr_zero(stuck != 0 ? path.lanes : warp.live), KernelFailure::Kind::deadlock,
          "deadlock: it waits at the %s at PTX line %u for threads that wait elsewhere",
          step.exit == Exit::barrier ? "barrier" : "warp instruction", step.line);
 }

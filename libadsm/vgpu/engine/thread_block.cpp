@@ -18,10 +18,10 @@ using Failure = KernelFailure::Kind;
 
 constexpr int poison = 0xfb;  // a huge float, a negative integer and a wild pointer
 
-// Shared memory has this much on either side, for wrapped addresses and the offsets that are added to them.
-constexpr std::size_t sharedMargin = std::size_t{1} << (adsmSharedAddressBits - 1);
-constexpr std::size_t sharedBufferBytes = 3 * sharedMargin;
-static_assert(maxSharedBytes + 64 <= sharedMargin);
+// Shared memory has this much on either side, for wrapped addresses and the offsets and strides that add to
+// them.
+constexpr std::size_t sharedMargin = (std::size_t{1} << (adsmSharedAddressBits - 1)) + 32 * 1024;
+constexpr std::size_t sharedBufferBytes = 2 * sharedMargin + maxSharedBytes;
 
 // A loop that does not seem to poll still lets others run now and then.
 constexpr std::uint32_t iterationLimit = 1 << 16;
@@ -35,12 +35,32 @@ bool isEarlier(Path a, Path b) {
   return a.step < b.step;
 }
 
+[[gnu::noinline]] void insertAmongReady(Warp& warp, Path path) {
+  Path* position = warp.ready.end();
+  for (; position != warp.ready.begin() && !isEarlier(path, position[-1]); --position) {
+    if (position[-1].step == path.step && position[-1].frame == path.frame) {
+      position[-1].lanes |= path.lanes;
+      return;
+    }
+  }
+  for (Path* later = warp.ready.end(); later != position; --later) *later = later[-1];
+  *position = path;
+  ++warp.ready.count;
+}
+
+void makeReady(Warp& warp, Path path) {
+  if (warp.ready.count != 0) return insertAmongReady(warp, path);
+  warp.ready.items[0] = path;
+  warp.ready.count = 1;
+}
+
 // Calls `body` with each distinct AdsmWarp::value among the lanes, and the lanes that have it.
 template <typename Body>
 void forEachValue(const Warp& warp, LaneMask lanes, Body body) {
   while (lanes != 0) {
-    const std::uint64_t value = warp.value[std::countr_zero(lanes)];
-    const LaneMask same = lanesWithValue(warp, lanes, value);
+    const int lane = std::countr_zero(lanes);
+    const std::uint64_t value = std::uint64_t{warp.selector[lane]} << 32 | warp.value[lane];
+    const LaneMask same = lanesLike(warp, lanes, lane);
     lanes &= ~same;
     body(value, same);
   }
@@ -53,19 +73,6 @@ Buffer::Buffer(std::size_t size) : data_(nullptr), size_(size) {
   if (size == 0) return;
   storage_ = std::make_unique_for_overwrite<char[]>(size + alignment);
   data_ = reinterpret_cast<char*>(alignUp(reinterpret_cast<std::uintptr_t>(storage_.get()), alignment));
-}
-
-void makeReady(Warp& warp, const Path& path) {
-  Path* position = warp.ready.end();
-  for (; position != warp.ready.begin() && !isEarlier(path, position[-1]); --position) {
-    if (position[-1].step == path.step && position[-1].frame == path.frame) {
-      position[-1].lanes |= path.lanes;
-      return;
-    }
-  }
-  for (Path* later = warp.ready.end(); later != position; --later) *later = later[-1];
-  *position = path;
-  ++warp.ready.count;
 }
 
 void failAt(const Warp& warp, unsigned lane, KernelFailure::Kind kind, const char* format, ...) {
@@ -145,11 +152,10 @@ ThreadBlock::Outcome ThreadBlock::run() {
   for (int round = 0; round < 256; ++round) {
     bool ran = false;
     bool parked = false;
-    for (Warp& warp : warps_) {
-      if (!warp.hasWork()) continue;
-      ran = true;
-      parked |= runWarp(warp);
-    }
+    forEachLane(liveWarps_ & ~blockedWarps_, [&](int index) {
+      ran |= warps_[index].hasWork();
+      parked |= runWarp(warps_[index]);
+    });
     if (liveWarps_ == 0) return Outcome::finished;
     if (parked) return Outcome::waiting;
     if (!ran) breakDeadlock();
@@ -158,41 +164,51 @@ ThreadBlock::Outcome ThreadBlock::run() {
 }
 
 // Returns whether it parked a path.
-bool ThreadBlock::runWarp(Warp& warp) {
-  const Step* const steps = program_.steps.data();
-  for (bool turnIsOver = false; warp.ready.count != 0 && (!turnIsOver || warp.parked.count != 0);) {
-    Path path = warp.ready.items[--warp.ready.count];
-    warp.running = path.frame;
-    char* const rows = path.frame->rows.data();
-    for (;;) {
-      const Step& step = steps[path.step];
-      const LaneMask taken =
-          step.code != nullptr ? step.code(&warp, rows, path.lanes, path.frame->base) : path.lanes;
-      warp.polledInIteration |= step.polling;
-      const LaneMask rest = path.lanes & ~taken;
-      const bool together = taken == 0 || (rest == 0 && step.exit == Exit::branch);
-      const std::uint32_t target = taken == 0 ? step.next : step.target;
-      if (together && target > path.step && warp.ready.count == 0) {
-        path.step = target;
-        continue;
-      }
-      if (rest != 0) turnIsOver |= follow(warp, {path.frame, path.step, rest}, step.next);
-      path.lanes = taken;
-      if (taken != 0 && step.exit == Exit::branch) {
-        turnIsOver |= follow(warp, path, step.target);
-      } else if (taken != 0) {
-        takeExit(warp, path);
-      }
-      break;
-    }
+inline bool ThreadBlock::runWarp(Warp& warp) {
+  while (warp.ready.count != 0 && (blockedWarps_ >> warp.index & 1) == 0) {
+    const bool turnIsOver = runEarliestPath(warp);
+    if (turnIsOver && warp.parked.count == 0) return false;
   }
   for (const Path& path : warp.parked) makeReady(warp, path);
   return std::exchange(warp.parked.count, 0) != 0;
 }
 
+// Runs it for as long as it is the only one and goes forwards. Returns as follow does.
+[[gnu::always_inline]] inline bool ThreadBlock::runEarliestPath(Warp& warp) {
+  const Path& path = warp.ready.items[--warp.ready.count];
+  const Step* const steps = program_.steps.data();
+  Frame* const frame = path.frame;
+  const LaneMask lanes = path.lanes;
+  warp.running = frame;
+  for (std::uint32_t position = path.step;;) {
+    const AdsmStep code = steps[position].code;
+    LaneMask taken = code != nullptr ? code(&warp, frame->rows.data(), lanes, frame->base) : lanes;
+    warp.polledInIteration |= steps[position].polling;
+    if (warp.stepsAhead != 0) position += std::exchange(warp.stepsAhead, 0);
+    const Step& step = steps[position];
+
+    if (step.exit == Exit::warpCollective && taken != 0 && meetAtOnce(warp, step, taken)) taken = 0;
+
+    if (taken == 0 || (taken == lanes && step.exit == Exit::branch)) {
+      const std::uint32_t target = taken == 0 ? step.next : step.target;
+      if (target <= position || warp.ready.count != 0) return follow(warp, {frame, position, lanes}, target);
+      position = target;
+    } else if (taken == warp.live && step.exit == Exit::barrier) {
+      follow(warp, {frame, position, lanes}, step.next);
+      arriveAtBarrier(warp, position, std::countr_zero(lanes));
+      return false;
+    } else {
+      const bool turnIsOver = taken != lanes && follow(warp, {frame, position, lanes & ~taken}, step.next);
+      if (step.exit == Exit::branch) return follow(warp, {frame, position, taken}, step.target) || turnIsOver;
+      takeExit(warp, {frame, position, taken});
+      return turnIsOver;
+    }
+  }
+}
+
 // Returns whether the next warp should have a turn. Warps that go through a loop over global memory side by
 // side use the caches as they would on a GPU.
-bool ThreadBlock::follow(Warp& warp, Path path, std::uint32_t target) {
+[[gnu::always_inline]] inline bool ThreadBlock::follow(Warp& warp, Path path, std::uint32_t target) {
   const bool loops = target <= std::exchange(path.step, target);
   if (loops) {
     warp.polling += std::exchange(warp.polledInIteration, 0);
@@ -206,7 +222,18 @@ bool ThreadBlock::follow(Warp& warp, Path path, std::uint32_t target) {
   return loops && program_.steps[target].usesGlobalMemory;
 }
 
-void ThreadBlock::takeExit(Warp& warp, const Path& path) {
+void ThreadBlock::release(Warp& warp, LaneMask lanes) {
+  for (std::uint32_t i = warp.waiting.count; i-- != 0;) {
+    Path& path = warp.waiting.items[i];
+    const Path released{path.frame, path.step, path.lanes & lanes};
+    if (released.lanes == 0) continue;
+    path.lanes &= ~lanes;
+    if (path.lanes == 0) path = warp.waiting.items[--warp.waiting.count];
+    follow(warp, released, program_.steps[released.step].next);
+  }
+}
+
+void ThreadBlock::takeExit(Warp& warp, Path path) {
   const Step& step = program_.steps[path.step];
   const int first = std::countr_zero(path.lanes);
   switch (step.exit) {
@@ -246,7 +273,7 @@ void ThreadBlock::takeExit(Warp& warp, const Path& path) {
       break;
     case Exit::barrier:
       warp.waiting.push(path);
-      arriveAtBarrier(warp);
+      gatherAtBarrier(warp);
       break;
   }
 }
@@ -295,7 +322,7 @@ void ThreadBlock::retire(Warp& warp, const Path& path) {
   warp.live &= ~path.lanes;
   if (warp.waiting.count != 0) {
     meetInWarp(warp, false);
-    arriveAtBarrier(warp);
+    gatherAtBarrier(warp);
   }
   if (warp.live != 0) return;
   liveWarps_ &= ~(1U << warp.index);

@@ -60,7 +60,7 @@ struct Paths {
 
   Path* begin() { return items.data(); }
   Path* end() { return items.data() + count; }
-  void push(const Path& path) { items[count++] = path; }
+  void push(Path path) { items[count++] = path; }
 };
 
 class ThreadBlock;
@@ -71,10 +71,11 @@ struct alignas(64) Warp : AdsmWarp {
   LaneMask live = 0;
   std::uint32_t polling = 0, iterations = 0;  // since a path was last parked
   std::uint32_t polledInIteration = 0;
+  std::uint32_t barrierStep = 0;  // where it last arrived
   Frame root;
   Paths ready;    // latest first
   Paths parked;   // until the warp's next turn
-  Paths waiting;  // at the exits of their steps, for other lanes or warps
+  Paths waiting;  // at the exits of their steps, for other lanes
 
   bool hasWork() const { return ready.count + parked.count != 0; }
 };
@@ -97,20 +98,23 @@ class ThreadBlock {
   struct Barrier {
     std::uint32_t waitingWarps = 0;  // as a mask
     std::uint32_t arrivals = 0;
-    std::uint32_t threads = 0;  // 0 for all
-    std::uint32_t votes = 0, voters = 0;
+    std::uint32_t threads = 0;            // 0 for all
+    std::uint32_t votes = 0, voters = 0;  // of bar.red
   };
 
   bool runWarp(Warp& warp);
+  bool runEarliestPath(Warp& warp);
   bool follow(Warp& warp, Path path, std::uint32_t target);
-  void takeExit(Warp& warp, const Path& path);
+  void takeExit(Warp& warp, Path path);
   void call(Warp& warp, const Path& path, std::uint32_t function);
   void leave(Frame* frame, LaneMask lanes);
   void retire(Warp& warp, const Path& path);
 
   // In synchronisation.cpp.
+  static bool meetAtOnce(Warp& warp, const Step& step, LaneMask lanes);
   void meetInWarp(Warp& warp, bool evenIfIncomplete);
-  void arriveAtBarrier(Warp& warp);
+  void gatherAtBarrier(Warp& warp);
+  void arriveAtBarrier(Warp& warp, std::uint32_t position, int lane);
   void openBarrierIfFull(std::uint32_t number);
   void release(Warp& warp, LaneMask lanes);
   void breakDeadlock();
@@ -120,14 +124,13 @@ class ThreadBlock {
   AdsmBlock state_{};
   Buffer shared_, stacks_, uniforms_;
   std::vector<Warp> warps_;
-  std::uint32_t liveWarps_ = 0, busyBarriers_ = 0;  // as masks
+  std::uint32_t liveWarps_ = 0, blockedWarps_ = 0, busyBarriers_ = 0;  // as masks
   std::array<Barrier, 16> barriers_;
   std::vector<std::unique_ptr<Frame>> frames_;
   std::vector<Frame*> freeFrames_;
 };
 
-LaneMask lanesWithValue(const Warp& warp, LaneMask lanes, std::uint64_t value);
-void makeReady(Warp& warp, const Path& path);
+LaneMask lanesLike(const Warp& warp, LaneMask lanes, int lane);  // that have its wide value
 
 // Ends the kernel. The message starts with the kernel's name and the thread's position; `format` is printf's.
 [[noreturn, gnu::format(printf, 4, 5)]] void failAt(const Warp& warp, unsigned lane, KernelFailure::Kind kind,

@@ -30,6 +30,37 @@ std::vector<bool> findReadRegisters(const ptx::Function& function) {
   return isRead;
 }
 
+bool isConstant(const ptx::Operand& operand) {
+  using Kind = ptx::Operand::Kind;
+  return operand.kind == Kind::integer || operand.kind == Kind::float32 || operand.kind == Kind::float64 ||
+         operand.kind == Kind::localVariable || operand.kind == Kind::moduleVariable;
+}
+
+// Any register in a first operand that is not an address counts as set there.
+std::vector<const ptx::Instruction*> findConstants(const ptx::Function& function) {
+  std::vector<const ptx::Instruction*> constants(function.registers.size());
+  std::vector<bool> isSet(function.registers.size());
+  const auto set = [&](const ptx::Operand& operand, const ptx::Instruction* move) {
+    if (operand.kind != ptx::Operand::Kind::reg) return;
+    constants[operand.index] = isSet[operand.index] ? nullptr : move;
+    isSet[operand.index] = true;
+  };
+  for (const ptx::Operand& parameter : function.parameters) set(parameter, nullptr);
+  for (const ptx::Instruction& instruction : function.body) {
+    const std::vector<ptx::Operand>& operands = instruction.operands;
+    if (operands.empty() || operands[0].kind == ptx::Operand::Kind::address) continue;
+    const bool movesConstant = instruction.opcode == ptx::Opcode::mov && !instruction.guard &&
+                               instruction.types.size() == 1 && operands.size() == 2 &&
+                               isConstant(operands[1]);
+    set(operands[0], movesConstant ? &instruction : nullptr);
+    for (const ptx::Operand& element : operands[0].elements) {
+      set(element, nullptr);
+      for (const ptx::Operand& inner : element.elements) set(inner, nullptr);
+    }
+  }
+  return constants;
+}
+
 class Translator {
  public:
   Translator(const ptx::Module& module, std::uint32_t kernel, bool checking)
@@ -56,7 +87,7 @@ class Translator {
  private:
   // Unoptimised PTX repeats itself, so equal steps share their code.
   std::string define(const std::string& body) {
-    if (body.empty()) return "0";
+    if (body.empty()) return "";
     const auto [entry, isNew] = names_.emplace(body, "step" + std::to_string(names_.size()));
     if (isNew) program_.source += fill("STEP($0) {\n$1}\n", {entry->second, body});
     return entry->second;
@@ -72,8 +103,14 @@ class Translator {
     routine.frameBytes = routine.extentBytes = frame.frameBytes;
     if (!function.defined || (function.isKernel && index != program_.kernel)) return;
 
-    const Scope scope{
-        module_, function, layout_, frame, program_.name, program_.checking, findReadRegisters(function)};
+    const Scope scope{module_,
+                      function,
+                      layout_,
+                      frame,
+                      program_.name,
+                      program_.checking,
+                      findReadRegisters(function),
+                      findConstants(function)};
     Flow flow = buildFlow(scope);
     routine.entry = program_.steps.size();
     routine.extentBytes += flow.outgoingBytes;
@@ -94,11 +131,12 @@ class Translator {
       if (instruction.opcode == ptx::Opcode::alloca_) program_.allocaBytes = openEndedStackBytes;
     }
 
-    const FunctionCode code = writeLaneLoops(scope, std::move(flow));
+    const FunctionCode code =
+        writeLaneLoops(scope, std::move(flow), [this](const std::string& body) { return define(body); });
     routine.rowBytes = code.rowBytes;
-    for (const std::string& body : code.bodies) table_ += define(body) + ",";
+    for (const std::string& name : code.steps) table_ += name.empty() ? "0," : name + ",";
     if (!function.isKernel) return;
-    preamble_ = define(code.preamble);
+    preamble_ = code.preamble.empty() ? "0" : code.preamble;
     program_.uniforms = code.uniforms;
   }
 

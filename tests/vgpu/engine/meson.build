@@ -5,7 +5,8 @@ foreach name, options : {'programs': [], 'programs_debug': ['-G']}
 endforeach
 
 engine_test = executable('engine_test',
-  'harness.cpp', 'programs_test.cpp', engine_test_ptx,
+  'code_cache_test.cpp', 'collectives_test.cpp', 'failures_test.cpp', 'float_test.cpp', 'harness.cpp',
+  'instruction_table.cpp', 'integer_test.cpp', 'memory_test.cpp', 'programs_test.cpp', engine_test_ptx,
   cpp_args: '-DPTX_FOLDER="@0@"'.format(meson.current_build_dir()),
   dependencies: [gtest, vgpu_engine], override_options: test_options)
 test('engine', engine_test, timeout: 300)
