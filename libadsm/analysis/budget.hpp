@@ -14,16 +14,17 @@ class TooHard : public std::runtime_error {
 // Counts steps and not time, so that a kernel gets the same answer on every machine.
 class Budget {
  public:
-  explicit Budget(std::int64_t steps) : left_(steps) {}
+  explicit Budget(std::int64_t steps) : whole_(steps), left_(steps) {}
 
   void spend(std::int64_t steps = 1) {
     left_ -= steps;
     if (exhausted()) throw TooHard("the budget is spent");
   }
   bool exhausted() const { return left_ < 0; }
+  bool halfSpent() const { return left_ < whole_ / 2; }
 
  private:
-  std::int64_t left_;
+  std::int64_t whole_, left_;
 };
 
 }  // namespace adsm::analysis

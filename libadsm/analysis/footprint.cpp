@@ -10,7 +10,7 @@
 namespace adsm::analysis {
 namespace {
 
-constexpr std::int64_t footprintSteps = 200'000;
+constexpr std::int64_t footprintSteps = 200'000, stepsPerRange = 8;
 constexpr Wide widestRange = powerOfTwo(47);  // bytes; a wider one bounds nothing
 constexpr double guessedIterations = 16;      // of a loop whose length depends on data
 
@@ -88,7 +88,7 @@ class Query {
   bool addRanges(Access& access, const MemoryEffect& effect, const Form& address, const Clause& clause) {
     if (isPlainlyUnbounded(address, clause)) return false;
     for (const Lattice& lattice : latticesOf(address.terms, clause)) {
-      budget_.spend();
+      budget_.spend(stepsPerRange);
       const auto range = rangeOf(lattice, address.constant, effect.size);
       if (!range) return false;
       access.may.push_back(nestedSuperset(*range));

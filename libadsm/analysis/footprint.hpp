@@ -14,7 +14,9 @@
 namespace adsm::analysis {
 
 // The bytes start + i0*steps[0].stride + i1*steps[1].stride + ... + [0, length), for all i below the counts.
-// Strides ascend, each count is at least 2, each stride exceeds `length`, and no address wraps around.
+// Strides ascend, each count is at least 2, each stride exceeds `length`, and no address wraps around. In a
+// Footprint each stride also covers all that the steps before it span. ranges.hpp joins those of several
+// accesses.
 struct StridedRange {
   struct Step {
     std::uint64_t stride = 0, count = 0;

@@ -69,7 +69,7 @@ class System {
     for (int pivots = 0; simplify(budget);) {
       if (rows_.empty()) return out.push_back(lattice());
       const Cut cut = bestCut();
-      const bool affordable = cut.values <= cutsLeft;
+      const bool affordable = cut.values <= cutsLeft && !budget.halfSpent();
       if (!affordable || cut.values > fewValues) {
         if (pivots++ < mostPivots && pivot()) continue;
         if (!affordable || cut.values > tolerableValues) {
@@ -115,7 +115,7 @@ class System {
   // False if there is no solution.
   bool simplify(Budget& budget) {
     for (int round = 0; round < mostRounds; ++round) {
-      budget.spend(1 + rows_.size() / 2);
+      budget.spend(1 + rows_.size() * size() / 4);
       removeFixedVariables();
       if (rows_.empty()) return true;
       bool changed = mergeVariables();

@@ -262,6 +262,116 @@ KERNEL(wrapsInLoop) {
   for (unsigned char k = a; k != static_cast<unsigned char>(b); ++k) out[idX() * 256 + k] = ++count;
 }
 
+// Several idioms at once.
+
+KERNEL(linearVolume) {
+  const int i = idX(), x = i % a, y = i / a % b, z = i / (a * b);
+  if (x > 0 && x < a - 1 && y > 0 && y < b - 1 && z > 0 && z < c - 1) out[i] = in[i - a * b] + in[i + a * b];
+}
+
+KERNEL(permuteAxes) {
+  const int i = idX(), x = i % a, y = i / a % b, z = i / a / b;
+  if (z < c) out[(z * a + x) * b + y] = in[i];
+}
+
+KERNEL(gridStrideRows) {
+  for (int i = idX(); i < a * b; i += gridDim.x * blockDim.x) out[i / a * c + i % a] = in[i];
+}
+
+KERNEL(gridStride2d) {
+  for (int y = idY(); y < b; y += gridDim.y * blockDim.y) {
+    for (int x = idX(); x < a; x += gridDim.x * blockDim.x) out[y * a + x] = in[y * a + x];
+  }
+}
+
+KERNEL(marching) {
+  const int x = idX(), y = idY();
+  if (x >= a || y >= b) return;
+  int i = y * a + x, below = in[i], here = in[i + a * b];
+  for (int z = 1; z < c - 1; ++z) {
+    i += a * b;
+    const int above = in[i + a * b];
+    out[i] = below + here + above;
+    below = here;
+    here = above;
+  }
+}
+
+KERNEL(haloTile) {
+  __shared__ int tile[10 * 10];
+  for (int k = threadIdx.y * 8 + threadIdx.x; k < 100; k += 64) {
+    const int x = blockIdx.x * 8 + k % 10 - 1, y = blockIdx.y * 8 + k / 10 - 1;
+    tile[k] = x >= 0 && x < a && y >= 0 && y < b ? in[y * a + x] : 0;
+  }
+  __syncthreads();
+  if (idX() < a && idY() < b) out[idY() * a + idX()] = tile[threadIdx.y * 10 + threadIdx.x];
+}
+
+KERNEL(bitonicStep) {
+  const unsigned i = idX(), partner = i ^ a;
+  if (partner <= i) return;
+  const int first = out[i], second = out[partner];
+  out[i] = min(first, second);
+  out[partner] = max(first, second);
+}
+
+KERNEL(warpPerRow) {
+  const int row = idX() / 32, lane = threadIdx.x % 32;
+  if (row >= b) return;
+  int sum = 0;
+  for (int k = lane; k < a; k += 32) sum += in[row * a + k];
+  for (int gap = 16; gap > 0; gap /= 2) sum += __shfl_down_sync(~0U, sum, gap);
+  if (lane == 0) out[row] = sum;
+}
+
+KERNEL(chunkPerThread) {
+  const int begin = idX() * b, end = min(begin + b, a);
+  for (int k = begin; k < end; ++k) out[k] = in[k];
+}
+
+KERNEL(endPointer) {
+  int* begin = out + idX() * a;
+  for (int* at = begin; at != begin + a; ++at) *at = b;
+}
+
+KERNEL(escapeTime) {
+  const int x = idX(), y = idY();
+  if (x >= a || y >= b) return;
+  int count = 0;
+  for (float value = 0; count < c && value < 4; ++count) value = value * value + x * 0.01F;
+  out[y * a + x] = count;
+}
+
+KERNEL(periodicPlane) {
+  const int x = idX(), y = idY();
+  if (x >= a || y >= b) return;
+  int sum = 0;
+  for (int dy = -1; dy <= 1; ++dy) {
+    for (int dx = -1; dx <= 1; ++dx) sum += in[(y + dy + b) % b * a + (x + dx + a) % a];
+  }
+  out[y * a + x] = sum;
+}
+
+KERNEL(clampedWindow) {
+  const int x = idX(), y = idY();
+  if (x >= a || y >= b) return;
+  int sum = 0;
+  for (int dy = -c; dy <= c; ++dy) {
+    for (int dx = -c; dx <= c; ++dx) sum += in[min(max(y + dy, 0), b - 1) * a + min(max(x + dx, 0), a - 1)];
+  }
+  out[y * a + x] = sum;
+}
+
+KERNEL(pairwiseSum) {
+  int sum = 0;
+  for (unsigned i = blockIdx.x * blockDim.x * 2 + threadIdx.x; i < a; i += blockDim.x * 2 * gridDim.x) {
+    sum += in[i];
+    if (i + blockDim.x < a) sum += in[i + blockDim.x];
+  }
+  if (__syncthreads_count(sum) > 0) sum = 1;
+  if (threadIdx.x == 0) out[blockIdx.x] = sum;
+}
+
 // Pointers and widths.
 
 struct Particle {

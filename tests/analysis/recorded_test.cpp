@@ -137,7 +137,7 @@ std::vector<Box> boxesOf(const ptx::Dim3& grid) {
 
 class Checker {
  public:
-  explicit Checker(const std::string& path) : Checker(readFile(path), 0) {}
+  explicit Checker(const std::string& text) : module_(ptx::parse(text)), loaded_(recorder().load(text)) {}
 
   const ptx::Module& module() const { return module_; }
 
@@ -164,8 +164,6 @@ class Checker {
   std::size_t boxesThatWrite = 0, boxesWithMust = 0, boxesWithExactMust = 0;
 
  private:
-  Checker(const std::string& text, int) : module_(ptx::parse(text)), loaded_(recorder().load(text)) {}
-
   void compare(const Footprint& footprint, const Runs& read, const Runs& written, bool exact) {
     const Runs must = mustWrite(footprint);
     EXPECT_TRUE(allows(footprint, &Access::reads, read)) << "a read lies outside the footprint";
@@ -226,6 +224,20 @@ const std::vector<Launch> exactLaunches{
     {"insertedBits", {7}, {48}},
     {"narrowMultiply", {7}, {48}, {5}},
     {"wrapsAround", {7}, {48}, {-70}},
+    {"linearVolume", {14}, {48}, {11, 8, 7}},
+    {"permuteAxes", {14}, {48}, {11, 8, 7}},
+    {"gridStride2d", {2, 3}, {8, 2}, {37, 21}},
+    {"marching", {3, 3}, {4, 3}, {11, 8, 9}},
+    {"haloTile", {5, 3}, {8, 8}, {37, 21}},
+    {"bitonicStep", {8}, {32}, {16}},
+    {"bitonicStep", {8}, {32}, {64}},
+    {"warpPerRow", {4}, {64}, {150, 7}},
+    {"chunkPerThread", {3}, {16}, {500, 11}},
+    {"endPointer", {3}, {16}, {11}},
+    {"escapeTime", {5, 4}, {8, 6}, {37, 21, 20}},
+    {"periodicPlane", {5, 4}, {8, 6}, {37, 21}},
+    {"clampedWindow", {3, 3}, {8, 6}, {21, 17, 2}},
+    {"pairwiseSum", {3}, {32}, {1001}},
     {"oneField", {3}, {48}},
     {"vectorCopy", {7}, {48}, {300}},
     {"pitched", {5, 4}, {8, 6}, {37, 21, 128}},
@@ -252,21 +264,22 @@ const std::vector<Launch> otherLaunches{
     {"loadedPointer", {3}, {16}, {1000}},
     {"swapsPointers", {3}, {16}, {3}},
     {"recurses", {3}, {16}, {4}},
+    {"gridStrideRows", {5}, {24}, {37, 21, 40}},
 };
 
 TEST(Recorded, RegularKernelsHaveExactFootprints) {
-  Checker checker(PTX_FOLDER "/kernels.ptx");
+  Checker checker(readFile(PTX_FOLDER "/kernels.ptx"));
   for (const Launch& launch : exactLaunches) checker.check(launch, true);
 }
 
 TEST(Recorded, IrregularKernelsStayInsideTheirFootprints) {
-  Checker checker(PTX_FOLDER "/kernels.ptx");
+  Checker checker(readFile(PTX_FOLDER "/kernels.ptx"));
   for (const Launch& launch : otherLaunches) checker.check(launch, false);
 }
 
 // With -G nothing is inlined, and every pointer is generic.
 TEST(Recorded, DebugBuildsStayInsideTheirFootprints) {
-  Checker checker(PTX_FOLDER "/kernels_debug.ptx");
+  Checker checker(readFile(PTX_FOLDER "/kernels_debug.ptx"));
   for (const auto* launches : {&exactLaunches, &otherLaunches}) {
     for (const Launch& launch : *launches) checker.check(launch, false);
   }
@@ -276,7 +289,7 @@ TEST(Recorded, DebugBuildsStayInsideTheirFootprints) {
 // GENERATED_PTX names another module, made from the output of generate_kernels, for a longer run.
 TEST(Recorded, GeneratedKernelsStayInsideTheirFootprints) {
   const char* other = std::getenv("GENERATED_PTX");
-  Checker checker(other != nullptr ? other : PTX_FOLDER "/generated.ptx");
+  Checker checker(readFile(other != nullptr ? other : PTX_FOLDER "/generated.ptx"));
   std::minstd_rand random(1);
   const auto upTo = [&](std::uint32_t most) { return static_cast<std::uint32_t>(1 + random() % most); };
   const auto number = [&] { return static_cast<int>(upTo(random() % 2 == 0 ? 9 : 40)) - 2; };
