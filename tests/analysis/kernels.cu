@@ -144,6 +144,12 @@ KERNEL(countDown) {
   for (int k = b - 1; k >= 0; --k) out[idX() * b + k] = k;
 }
 
+KERNEL(inclusiveBounds) {
+  int* row = out + blockIdx.x * 256;
+  for (int k = threadIdx.x; k <= a; k += blockDim.x) row[k] = 1;
+  for (int k = 255 - threadIdx.x; k >= b; k -= blockDim.x) row[k] = 2;
+}
+
 KERNEL(nestedPointer) {
   int* cursor = out + idX() * a * b;
   for (int i = 0; i < a; ++i) {

@@ -210,6 +210,7 @@ const std::vector<Launch> exactLaunches{
     {"gridStrideMixed", {5}, {24}, {1001}},
     {"rowPerBlock", {5}, {24}, {101}},
     {"countDown", {3}, {16}, {0, 13}},
+    {"inclusiveBounds", {3}, {16}, {70, 190}},
     {"nestedPointer", {3}, {16}, {5, 7}},
     {"convolution", {3, 3}, {8, 6}, {21, 17, 2}},
     {"transposeByDivision", {17}, {48}, {37, 21}},
