@@ -87,10 +87,14 @@ void addFaultHandler(FaultHandler handler) {
   sigaction(SIGBUS, &action, &previousBus);
 }
 
-void die(const char* message) {
+void say(const char* message) {
   const auto piece = [](const char* text) { return iovec{const_cast<char*>(text), std::strlen(text)}; };
   const std::array pieces{piece("adsm: "), piece(message), piece("\n")};
   [[maybe_unused]] const ssize_t written = writev(STDERR_FILENO, pieces.data(), pieces.size());
+}
+
+void die(const char* message) {
+  say(message);
   std::abort();
 }
 

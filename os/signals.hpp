@@ -20,7 +20,8 @@ using FaultHandler = bool (*)(const Fault& fault);
 // For SIGSEGV and SIGBUS, for the life of the process. Each shared object may add up to four.
 void addFaultHandler(FaultHandler handler);
 
-// Writes "adsm: message" to standard error and aborts. Safe in a signal handler.
+// Write "adsm: message" to standard error; `die` then aborts. Safe in a signal handler.
+void say(const char* message);
 [[noreturn]] void die(const char* message);
 
 }  // namespace adsm::os

@@ -1,0 +1,4 @@
+memory_library = static_library('memory',
+  'address_space.cpp', 'arena.cpp', 'coherence.cpp', 'faults.cpp', 'heap.cpp', 'policy.cpp', 'uses.cpp', 'window.cpp',
+  dependencies: [transfer, fmt])
+memory = declare_dependency(link_with: memory_library, dependencies: transfer)

@@ -1,0 +1,62 @@
+#include "libadsm/memory/arena.hpp"
+
+#include <bit>
+
+#include "os/process.hpp"
+#include "os/signals.hpp"
+
+namespace adsm::memory {
+namespace {
+
+std::uint64_t arenaBytes() {
+  constexpr std::uint64_t largest = std::uint64_t{1} << 40;
+  // Under ulimit -v, two views and each device's window must fit beside the program.
+  constexpr std::uint64_t shareOfLimit = 16;
+  return std::min(largest, std::bit_floor(os::addressSpaceLimit() / shareOfLimit));
+}
+
+}  // namespace
+
+Arena::Arena() : Arena(arenaBytes()) {}
+
+Arena::Arena(std::uint64_t bytes) : mapping_(bytes), range_(Range::at(mapping_.guardedView(), bytes)) {}
+
+void Arena::allowAtMost(Range pages, Protection most) {
+  for (const Range run : protections_.where(pages, [most](Protection now) { return now > most; })) {
+    if (!protect(run, most)) return closeEverything();
+  }
+}
+
+void Arena::allowAtLeast(Range pages, Protection least) {
+  for (const Range run : protections_.where(pages, [least](Protection now) { return now < least; })) {
+    if (protect(run, least)) continue;
+    closeEverything();
+    if (!protect(pages, least)) os::die("the process has too many mappings; raise vm.max_map_count");
+    return;
+  }
+}
+
+bool Arena::protect(Range pages, Protection protection) {
+  if (!mapping_.protect(pages.begin - range_.begin, pages.size(), protection)) return false;
+  protections_.assign(pages, protection);
+  return true;
+}
+
+// Each run of pages with its own protection is a mapping, and Linux limits their number. This makes them one again.
+void Arena::closeEverything() {
+  if (!protect(range_, Protection::none)) os::die("cannot protect shared memory");
+}
+
+void Arena::makeHuge(std::uint64_t address) {
+  if (triedHuge_.at(address)) return;
+  triedHuge_.assign({address, address + os::hugePageBytes}, true);
+  mapping_.makeHuge(address - range_.begin);
+}
+
+void Arena::punch(Range pages) {
+  if (pages.empty()) return;
+  mapping_.punch(pages.begin - range_.begin, pages.size());
+  triedHuge_.assign(pages.roundedOut(os::hugePageBytes), false);
+}
+
+}  // namespace adsm::memory

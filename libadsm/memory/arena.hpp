@@ -1,0 +1,44 @@
+// The host's side of shared memory: one reserved range, its page protections and its huge pages.
+// Used under the runtime's lock, but for the constant `range` and `viewOffset`.
+#pragma once
+
+#include <cstdint>
+
+#include "libadsm/memory/range_map.hpp"
+#include "os/twin_mapping.hpp"
+
+namespace adsm::memory {
+
+using os::Protection;
+
+class Arena {
+ public:
+  Arena();
+
+  Range range() const { return range_; }
+  // Add this to an address for the runtime's view of it, which is always writable.
+  std::uint64_t viewOffset() const { return mapping_.openView() - mapping_.guardedView(); }
+
+  // These take whole pages. Either may leave other pages with less access than before, which only costs a fault.
+  void allowAtMost(Range pages, Protection most);
+  void allowAtLeast(Range pages, Protection least);
+  Protection protectionAt(std::uint64_t address) const { return protections_.at(address); }
+
+  // Tries once to back an aligned huge page's worth of addresses, which must not be pinned, with one.
+  void makeHuge(std::uint64_t address);
+  // Returns pages, which must not be pinned, to the system.
+  void punch(Range pages);
+  void disown() { mapping_.disown(); }
+
+ private:
+  explicit Arena(std::uint64_t bytes);
+  bool protect(Range pages, Protection protection);
+  void closeEverything();
+
+  os::TwinMapping mapping_;
+  Range range_;
+  RangeMap<Protection> protections_{Protection::none};
+  RangeMap<bool> triedHuge_{false};
+};
+
+}  // namespace adsm::memory

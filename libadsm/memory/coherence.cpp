@@ -1,0 +1,315 @@
+#include "libadsm/memory/coherence.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+namespace adsm::memory {
+namespace {
+
+constexpr Place nowhere = host + 1;  // the source of zeros
+
+// Ranges that are to be copied, by where they come from.
+class Sources {
+ public:
+  void add(Place from, Range range) {
+    auto found = std::find_if(begin(), end(), [from](const auto& source) { return source.first == from; });
+    (found != end() ? *found : sources_.emplace_back(from, RangeSet{})).second.append(range);
+  }
+  std::vector<std::pair<Place, RangeSet>>::iterator begin() { return sources_.begin(); }
+  std::vector<std::pair<Place, RangeSet>>::iterator end() { return sources_.end(); }
+
+ private:
+  std::vector<std::pair<Place, RangeSet>> sources_;
+};
+
+// A peer is preferred to the host, so that read-only data crosses the bus once.
+Place bestSource(Holders holders, std::uint32_t peers) {
+  if (holders.isNeverWritten()) return nowhere;
+  if ((holders.devices() & peers) != 0) return std::countr_zero(holders.devices() & peers);
+  return holders.has(host) ? host : std::countr_zero(holders.devices());
+}
+
+bool onlyOnHost(Holders holders) {
+  return holders == Holders::only(host);
+}
+
+}  // namespace
+
+void Coherence::attach(transfer::Machine& machine, std::uint64_t spreadFrom, Counters& counters) {
+  std::vector<std::uint64_t> offsets(machine.size());
+  for (int device = 0; device < machine.size(); ++device) {
+    offsets[device] = windows_.emplace_back(machine, device, arena_.range(), counters).offset();
+  }
+  engine_.emplace(machine, arena_.viewOffset(), std::move(offsets), counters);
+  spreadFrom_ = spreadFrom;
+  machine_ = &machine;
+}
+
+Range Coherence::blocksOf(const Region& region, Range range) const {
+  const std::uint64_t base = region.bytes.begin;
+  const Range blocks = Range{range.begin - base, range.end - base}.roundedOut(blockBytes_);
+  return Range{base + blocks.begin, base + blocks.end} & region.pages();
+}
+
+std::vector<FenceSet> Coherence::prepare(std::span<const Claim> claims, const RangeSet& skipped) {
+  // Memory first: eviction for one claim must not undo what another has been given.
+  std::array<RangeSet, ADSM_MAX_DEVICES> chunks;
+  for (const Claim& claim : claims) chunks[claim.device] = chunks[claim.device] | chunksFor(claim);
+  for (int device = 0; device < machine_->size(); ++device) back(device, chunks[device]);
+
+  for (const Claim& claim : claims) {
+    directory_.forEach(claim.written, [&](const Region& region, const RangeSet& written) {
+      restrictHost(region, written, Protection::none);
+    });
+    directory_.forEach(claim.touched, [&](Region& region, const RangeSet& touched) {
+      deliver(region, claim.device, touched, skipped);
+    });
+  }
+
+  // Only now, because one claim's halo may be read from what another is about to write.
+  std::vector<FenceSet> conflicts(claims.size());
+  for (std::size_t index = 0; index < claims.size(); ++index) {
+    const Claim& claim = claims[index];
+    directory_.forEach(claim.touched, [&](const Region& region, const RangeSet& touched) {
+      region.uses.collect(claim.device, touched, Access::read, conflicts[index]);
+      region.uses.collect(claim.device, claim.written & region.bytes, Access::write, conflicts[index]);
+    });
+  }
+  return conflicts;
+}
+
+void Coherence::commit(const Claim& claim, Fence done, bool signalling) {
+  directory_.forEach(claim.touched, [&](Region& region, const RangeSet& touched) {
+    const RangeSet written = claim.written & region.bytes;
+    // A scope for foreign code commits long after it prepared, and a neighbour's fault may have reopened the pages.
+    restrictHost(region, written, Protection::none);
+    if (written != touched) region.uses.record(claim.device, touched, Access::read, done);
+    region.uses.record(claim.device, written, Access::write, done);
+    for (const Range range : written) {
+      region.holders.assign(range, Holders::only(claim.device));
+      region.homes.assign(range, claim.device);
+    }
+    if (!written.empty()) ++region.version;
+    if (signalling) region.signalling = done;
+  });
+}
+
+RangeSet Coherence::chunksFor(const Claim& claim) {
+  std::vector<Range> needed;
+  for (const Range range : claim.touched) {
+    directory_.forEach((range & arena_.range()).widened(overhang), [&](const Region& region) {
+      needed.push_back(region.bytes.widened(overhang).contains(range) ? range : range & region.bytes);
+    });
+  }
+  return windows_[claim.device].chunksOf(RangeSet::unionOf(std::move(needed)));
+}
+
+void Coherence::back(int device, const RangeSet& chunks) {
+  Window& window = windows_[device];
+  if (window.map(chunks) == 0) return;
+
+  machine_->wait(machine_->allWork(), nullptr);
+  reclaimFreed();
+  const RangeSet keep = device != 0 ? chunks : chunks | window.chunksOf(RangeSet::unionOf({held_.begin(), held_.end()}));
+  const adsmDeviceInfo& info = (*machine_)[device].info();
+  while (const std::uint64_t lacking = window.map(chunks)) {
+    const RangeSet victims = window.leastUsed(keep, lacking);
+    if (victims.empty() || chunks.bytes() > info.memoryBytes) {
+      throw Error(adsmErrorOutOfMemory,
+                  fmt::format("out of device memory: this work touches {} MiB on device {} ({}), where {} MiB of {} "
+                              "MiB can be had; use more or larger devices, or launch on a part of the data at a time",
+                              chunks.bytes() >> 20, device, info.name, (chunks.bytes() - lacking + victims.bytes()) >> 20,
+                              info.memoryBytes >> 20));
+    }
+    evict(device, victims);
+  }
+}
+
+void Coherence::evict(int device, const RangeSet& chunks) {
+  directory_.forEach(chunks, [&](Region& region, const RangeSet& leaving) {
+    for (const Range range : leaving) {
+      fetch(region, region.holders.where(range, [&](Holders holders) { return holders == Holders::only(device); }));
+    }
+  });
+  machine_->wait(machine_->allWork(), nullptr);
+  directory_.forEach(chunks, [&](Region& region, const RangeSet& leaving) {
+    for (const Range range : leaving) {
+      region.holders.update(range, [&](Holders holders) { return holders.without(device); });
+    }
+  });
+  for (const Range range : chunks) windows_[device].unmap(range);
+}
+
+void Coherence::deliver(Region& region, int device, const RangeSet& ranges, const RangeSet& skipped) {
+  RangeSet missing;
+  for (const Range range : ranges) {
+    region.holders.forEach(range, [&](Range piece, Holders holders) {
+      if (!holders.has(device)) missing.append(piece);
+    });
+  }
+  const std::uint32_t peers = (*machine_)[device].info().peers;
+  Sources sources;
+  for (const Range range : missing - skipped) {
+    region.holders.forEach(range, [&](Range piece, Holders holders) { sources.add(bestSource(holders, peers), piece); });
+  }
+  for (const auto& [from, pieces] : sources) copy(region, device, from, pieces);
+}
+
+void Coherence::copy(Region& region, Place to, Place from, const RangeSet& ranges) {
+  if (from == host) restrictHost(region, ranges, Protection::read);
+  if (from == host || to == host) populate(region, ranges);
+
+  FenceSet conflicts;
+  region.uses.collect(from, ranges, Access::read, conflicts);
+  region.uses.collect(to, ranges, Access::write, conflicts);
+  const Fence done = from == nowhere ? engine_->zero(to, ranges, conflicts)
+                     : from == host  ? engine_->upload(to, ranges, conflicts)
+                     : to == host    ? engine_->download(from, ranges, conflicts)
+                                     : engine_->move(to, from, ranges, conflicts);
+  if (from != nowhere) region.uses.record(from, ranges, Access::read, done);
+  region.uses.record(to, ranges, Access::write, done);
+
+  for (const Range range : ranges) {
+    region.holders.update(range, [to](Holders holders) { return holders.with(to); });
+    if (to != host) region.homes.assign(range, to);
+  }
+}
+
+// Huge pages come before pinning, since making one replaces the pages.
+void Coherence::populate(Region& region, const RangeSet& ranges) {
+  region.hasHostPages = true;
+  RangeSet huge;
+  for (const Range range : ranges) {
+    huge.append((blocksOf(region, range) & region.pages()).roundedIn(os::hugePageBytes));
+  }
+  for (const Range range : huge) {
+    for (std::uint64_t address = range.begin; address < range.end; address += os::hugePageBytes) {
+      if (!engine_ || !engine_->isPinned(address)) arena_.makeHuge(address);
+    }
+  }
+}
+
+// By whole page blocks, which keeps huge pages whole and mappings few.
+void Coherence::restrictHost(const Region& region, const RangeSet& ranges, Protection most) {
+  if (!region.hasHostPages) return;
+  RangeSet blocks;
+  for (const Range range : ranges) blocks.append(blocksOf(region, range));
+  for (const Range range : blocks) arena_.allowAtMost(range, most);
+}
+
+FenceSet Coherence::open(Region& region, Range pages, Access access) {
+  const Range range = pages & region.bytes;
+  const RangeSet ranges(range);
+  fetch(region, ranges);
+  FenceSet conflicts;
+  if (access == Access::write) {
+    region.uses.collectEverywhere(range, conflicts);
+  } else {
+    region.uses.collect(host, ranges, Access::read, conflicts);
+  }
+  // After a kernel's failure nothing more will run, and what the host holds is still right.
+  if (machine_ != nullptr && machine_->hasFailed()) {
+    conflicts = {};
+    region.uses.collect(host, ranges, Access::read, conflicts);
+  }
+  if (!conflicts.empty()) return conflicts;
+
+  region.hasHostPages = true;
+  if (access == Access::write) {
+    populate(region, ranges);
+    region.holders.assign(range, Holders::only(host));
+    ++region.version;
+  }
+  arena_.allowAtLeast(pages, access == Access::write ? Protection::readWrite : Protection::read);
+  return {};
+}
+
+void Coherence::initialise(Region& region, std::span<const std::byte> content) {
+  if (content.empty()) return;
+  region.hasHostPages = true;
+  std::memcpy(pointerTo(region.bytes.begin + arena_.viewOffset()), content.data(), content.size());
+  region.holders.assign({region.bytes.begin, region.bytes.begin + content.size()}, Holders::only(host));
+}
+
+std::vector<std::pair<int, Range>> Coherence::placement(const Region& region, Range range) const {
+  std::vector<std::pair<int, Range>> pieces;
+  const auto add = [&](int device, Range piece) {
+    if (piece.empty()) return;
+    if (pieces.empty() || pieces.back().first != device) pieces.emplace_back(device, piece);
+    pieces.back().second.end = piece.end;
+  };
+  const auto spread = [&](Range piece) {
+    constexpr std::uint64_t grain = 256;
+    const int devices = region.bytes.size() >= spreadFrom_ ? machine_->size() : 1;
+    const std::uint64_t share = roundUp(region.bytes.size(), devices * grain) / devices;
+    for (int device = 0; device < devices; ++device) {
+      const std::uint64_t begin = region.bytes.begin + device * share;
+      add(device, piece & Range{begin, begin + share});
+    }
+  };
+  region.holders.forEach(range, [&](Range held, Holders holders) {
+    region.homes.forEach(held, [&](Range piece, int home) {
+      if (home != Region::noHome && (holders.has(home) || holders.devices() == 0)) return add(home, piece);
+      if (holders.devices() != 0) return add(std::countr_zero(holders.devices()), piece);
+      spread(piece);
+    });
+  });
+  return pieces;
+}
+
+int Coherence::deviceHoldingMost(const RangeSet& ranges) {
+  if (machine_->size() == 1) return 0;
+  std::array<std::uint64_t, ADSM_MAX_DEVICES> held{};
+  directory_.forEach(ranges, [&](const Region& region, const RangeSet& inside) {
+    region.holders.forEach(inside.hull(), [&](Range piece, Holders holders) {
+      for (std::uint32_t rest = holders.devices(); rest != 0; rest &= rest - 1) {
+        held[std::countr_zero(rest)] += piece.size();
+      }
+    });
+  });
+  return static_cast<int>(std::max_element(held.begin(), held.end()) - held.begin());
+}
+
+void Coherence::send(Region& region, Range range) {
+  if (machine_ == nullptr || machine_->hasFailed()) return;
+  for (const Range dirty : region.holders.where(range, onlyOnHost)) {
+    for (const auto& [device, piece] : placement(region, dirty)) {
+      // A guess is not worth an eviction: what does not fit stays on the host.
+      const RangeSet ranges(piece);
+      if (windows_[device].map(windows_[device].chunksOf(ranges)) == 0) copy(region, device, host, ranges);
+    }
+  }
+}
+
+void Coherence::fetch(Region& region, const RangeSet& ranges) {
+  Sources sources;
+  for (const Range range : ranges) {
+    region.holders.forEach(range, [&](Range piece, Holders holders) {
+      if (!holders.has(host)) sources.add(std::countr_zero(holders.devices()), piece);
+    });
+  }
+  for (const auto& [from, pieces] : sources) {
+    machine_->throwIfFailed();
+    copy(region, host, from, pieces);
+  }
+}
+
+void Coherence::invalidateHost(Region& region, Range range) {
+  send(region, range);
+  arena_.allowAtMost(range.roundedOut(os::pageBytes()), Protection::none);
+  region.holders.update(range, [](Holders holders) {
+    return holders.devices() == 0 || holders.isNeverWritten() ? holders : holders.without(host);
+  });
+}
+
+void Coherence::invalidateDevices(Region& region, Range range) {
+  fetch(region, RangeSet(range));
+  region.holders.update(range, [](Holders holders) {
+    return holders.isNeverWritten() ? holders : Holders::only(host);
+  });
+}
+
+}  // namespace adsm::memory

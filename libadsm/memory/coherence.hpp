@@ -1,0 +1,90 @@
+// The mechanism of coherence: it protects, copies and orders, and keeps the directory true. It has no policy.
+// Used under the runtime's lock. Only eviction waits; all else queues work and returns.
+#pragma once
+
+#include <list>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "libadsm/memory/arena.hpp"
+#include "libadsm/memory/region.hpp"
+#include "libadsm/memory/window.hpp"
+#include "libadsm/transfer/copy_engine.hpp"
+
+namespace adsm::memory {
+
+// What one device's share of a kernel, copy or fill does to memory. Addresses outside allocations are ignored.
+struct Claim {
+  int device = 0;
+  RangeSet touched;  // includes `written`
+  RangeSet written;
+};
+
+class Coherence {
+ public:
+  // Kernels read a little outside their arrays and discard the value, so that much may be mapped around a region.
+  static constexpr std::uint64_t overhang = std::uint64_t{2} << 20;
+
+  explicit Coherence(std::uint64_t blockBytes) : blockBytes_(roundUp(blockBytes, os::pageBytes())) {}
+
+  // Until then the host holds everything. Arrays from `spreadFrom` bytes up are likely to be split.
+  void attach(transfer::Machine& machine, std::uint64_t spreadFrom, Counters& counters);
+  transfer::Machine* machine() const { return machine_; }
+  Arena& arena() { return arena_; }
+  Directory& directory() { return directory_; }
+  Window& window(int device) { return windows_[device]; }
+  transfer::CopyEngine& engine() { return *engine_; }
+  std::uint64_t blockBytes() const { return blockBytes_; }
+  Range blocksOf(const Region& region, Range range) const;
+
+  // ---- Device work: prepare, queue each claim's operation after its fences, and commit it.
+
+  // Brings each claim's bytes to its device, but for `skipped`. Claims must not write what another writes.
+  // If this throws, or no commit follows, nothing is lost.
+  std::vector<FenceSet> prepare(std::span<const Claim> claims, const RangeSet& skipped);
+  void commit(const Claim& claim, Fence done, bool signalling = false);
+
+  // Cuts a range of one region by the device that holds each piece, or else should.
+  std::vector<std::pair<int, Range>> placement(const Region& region, Range range) const;
+  int deviceHoldingMost(const RangeSet& ranges);
+
+  // Ranges of the first device that foreign code has addresses in. They are never evicted.
+  std::list<Range>& held() { return held_; }
+  // Called with all devices idle, before anything is evicted.
+  std::function<void()> reclaimFreed;
+
+  // ---- The host
+
+  // Opens pages to the program if it can do so now. If not, queues the downloads and returns what to wait for.
+  FenceSet open(Region& region, Range pages, Access access);
+  // For a region that nothing has used yet.
+  void initialise(Region& region, std::span<const std::byte> content);
+
+  // ---- The requests of adsm/protocol.h, for a range inside the region
+
+  void send(Region& region, Range range);
+  void fetch(Region& region, const RangeSet& ranges);
+  void invalidateHost(Region& region, Range range);
+  void invalidateDevices(Region& region, Range range);
+
+ private:
+  RangeSet chunksFor(const Claim& claim);
+  void back(int device, const RangeSet& chunks);
+  void evict(int device, const RangeSet& chunks);
+  void deliver(Region& region, int device, const RangeSet& ranges, const RangeSet& skipped);
+  void copy(Region& region, Place to, Place from, const RangeSet& ranges);
+  void populate(Region& region, const RangeSet& ranges);
+  void restrictHost(const Region& region, const RangeSet& ranges, Protection most);
+
+  std::uint64_t blockBytes_;
+  std::uint64_t spreadFrom_ = 0;
+  Arena arena_;
+  Directory directory_;
+  transfer::Machine* machine_ = nullptr;
+  std::vector<Window> windows_;
+  std::optional<transfer::CopyEngine> engine_;
+  std::list<Range> held_;
+};
+
+}  // namespace adsm::memory

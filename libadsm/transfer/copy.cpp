@@ -1,0 +1,66 @@
+#include "libadsm/transfer/copy.hpp"
+
+namespace adsm::transfer {
+namespace {
+
+constexpr std::uint64_t largestPitch = INT32_MAX;  // CU_DEVICE_ATTRIBUTE_MAX_PITCH on every GPU since Fermi
+
+CUresult copyRun(const driver::Driver& driver, CUstream stream, Side to, Side from, std::uint64_t bytes) {
+  if (from.onHost) return driver.MemcpyHtoDAsync(to.address, pointerTo(from.address), bytes, stream);
+  if (to.onHost) return driver.MemcpyDtoHAsync(pointerTo(to.address), from.address, bytes, stream);
+  return driver.MemcpyDtoDAsync(to.address, from.address, bytes, stream);
+}
+
+}  // namespace
+
+void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std::uint64_t width, std::uint64_t rows) {
+  const driver::Driver& driver = device.use();
+  if (rows == 1 || std::max(to.pitch, from.pitch) > largestPitch) {
+    for (std::uint64_t row = 0; row < rows; ++row, to.address += to.pitch, from.address += from.pitch) {
+      device.check(copyRun(driver, stream, to, from, width), "copy memory");
+    }
+    return;
+  }
+  CUDA_MEMCPY2D copy{};
+  copy.srcMemoryType = from.onHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  copy.srcHost = pointerTo(from.address);
+  copy.srcDevice = from.address;
+  copy.srcPitch = from.pitch;
+  copy.dstMemoryType = to.onHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  copy.dstHost = pointerTo(to.address);
+  copy.dstDevice = to.address;
+  copy.dstPitch = to.pitch;
+  copy.WidthInBytes = width;
+  copy.Height = rows;
+  device.check(driver.Memcpy2DAsync(&copy, stream), "copy memory");
+}
+
+void enqueueFill(const Device& device, CUstream stream, Side to, std::uint8_t value, std::uint64_t width,
+                 std::uint64_t rows) {
+  const driver::Driver& driver = device.use();
+  device.check(rows == 1 ? driver.MemsetD8Async(to.address, value, width, stream)
+                         : driver.MemsetD2D8Async(to.address, to.pitch, value, width, rows, stream),
+               "fill memory");
+}
+
+std::vector<Rows> groupIntoRows(const RangeSet& ranges, std::uint64_t border) {
+  std::vector<Rows> groups;
+  const auto extends = [border](const Rows& group, Range piece) {
+    return piece.size() == group.first.size() && piece.begin / border == group.first.begin / border &&
+           (group.count == 1 || piece.begin == group.first.begin + group.count * group.pitch);
+  };
+  for (Range rest : ranges) {
+    while (!rest.empty()) {
+      const Range piece = rest & Range{rest.begin, roundDown(rest.begin, border) + border};
+      rest.begin = piece.end;
+      if (groups.empty() || !extends(groups.back(), piece)) {
+        groups.push_back({.first = piece});
+      } else if (Rows& group = groups.back(); group.count++ == 1) {
+        group.pitch = piece.begin - group.first.begin;
+      }
+    }
+  }
+  return groups;
+}
+
+}  // namespace adsm::transfer

@@ -1,0 +1,47 @@
+// Moves ranges of the arena between the host and the devices' windows. It knows nothing of who holds what.
+// Used under the runtime's lock.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <vector>
+
+#include "libadsm/transfer/copy.hpp"
+#include "libadsm/transfer/counters.hpp"
+
+namespace adsm::transfer {
+
+class CopyEngine {
+ public:
+  // Host pages are pinned in aligned pieces of this size, when a copy first needs them.
+  static constexpr std::uint64_t pinBytes = std::uint64_t{2} << 20;
+
+  // An offset is what to add to an arena address to find its bytes: in the runtime's view, and on each device.
+  CopyEngine(Machine& machine, std::uint64_t viewOffset, std::vector<std::uint64_t> windowOffsets, Counters& counters)
+      : machine_(machine), viewOffset_(viewOffset), windowOffsets_(std::move(windowOffsets)), counters_(counters) {}
+
+  DeviceAddress onDevice(int device, std::uint64_t address) const {
+    return DeviceAddress{address + windowOffsets_[device]};
+  }
+
+  Fence upload(int device, const RangeSet& ranges, const FenceSet& after);
+  Fence download(int device, const RangeSet& ranges, const FenceSet& after);
+  Fence move(int to, int from, const RangeSet& ranges, const FenceSet& after);
+  Fence zero(int device, const RangeSet& ranges, const FenceSet& after);
+
+  bool isPinned(std::uint64_t address) const { return pinned_.contains(roundDown(address, pinBytes)); }
+  void unpin(Range pieces);  // whole pieces, which no queued copy may use
+
+ private:
+  Fence crossBus(Queue& queue, bool toDevice, const RangeSet& ranges, const FenceSet& after);
+  void pin(std::uint64_t address);
+
+  Machine& machine_;
+  std::uint64_t viewOffset_;
+  std::vector<std::uint64_t> windowOffsets_;
+  Counters& counters_;
+  std::set<std::uint64_t> pinned_;
+  bool pinningRefused_ = false;
+};
+
+}  // namespace adsm::transfer

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace adsm::os {
+
+enum class Protection : std::uint8_t { none, read, readWrite };
+
+std::uint64_t pageBytes();
+inline constexpr std::uint64_t hugePageBytes = std::uint64_t{2} << 20;
+
+// Sparse memory that is mapped twice, both times aligned to a huge page: a guarded view, which starts with no
+// access, and an open one, which is always writable. Offsets and sizes are multiples of the page size.
+class TwinMapping {
+ public:
+  explicit TwinMapping(std::uint64_t bytes);  // throws std::system_error
+  ~TwinMapping();
+  TwinMapping(const TwinMapping&) = delete;
+  TwinMapping& operator=(const TwinMapping&) = delete;
+
+  std::byte* guardedView() const { return guarded_; }
+  std::byte* openView() const { return open_; }
+
+  // False if the process has too many mappings. Protecting everything with `none` always works.
+  bool protect(std::uint64_t offset, std::uint64_t bytes, Protection protection);
+  // Gives the pages back to the system; they read as zero afterwards.
+  void punch(std::uint64_t offset, std::uint64_t bytes);
+  // Populates one aligned huge page, keeping its content. False where the system cannot.
+  bool makeHuge(std::uint64_t offset);
+  // Cuts both views off from the memory, leaving addresses that fault. For a forked child.
+  void disown();
+
+ private:
+  std::uint64_t bytes_;
+  std::byte *reservation_ = nullptr, *guarded_ = nullptr, *open_ = nullptr;
+};
+
+}  // namespace adsm::os
