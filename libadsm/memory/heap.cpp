@@ -9,7 +9,6 @@ namespace adsm::memory {
 namespace {
 
 constexpr std::uint64_t slabBytes = 256 << 10;
-constexpr std::uint64_t largestSmallObject = 16 << 10;
 constexpr std::uint64_t mostBytesAwaitingWork = 256 << 20;
 
 // Four sizes between two powers of two. A size is a multiple of the alignment asked for, and so is each address.

@@ -16,6 +16,8 @@ namespace adsm::memory {
 
 class Heap {
  public:
+  static constexpr std::uint64_t largestSmallObject = 16 << 10;  // larger ones have a region each
+
   Heap(Coherence& coherence, Policy& policy);
 
   Region& addRegion(std::uint64_t bytes, Region::Kind kind, std::uint64_t alignment = 1);  // reads as zero

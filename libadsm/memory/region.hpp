@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <utility>
 
 #include "libadsm/memory/range_map.hpp"
 #include "libadsm/memory/uses.hpp"

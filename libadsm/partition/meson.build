@@ -3,3 +3,6 @@ rewrite_sources = files('rewrite.cpp', 'rewrite/access.cpp', 'rewrite/builtins.c
   'rewrite/pointers.cpp', 'rewrite/translate.cpp')
 rewrite_library = static_library('rewrite', rewrite_sources, include_directories: includes, dependencies: ptx)
 rewrite = declare_dependency(link_with: rewrite_library, dependencies: ptx)
+
+planner_library = static_library('planner', 'cost.cpp', 'cover.cpp', 'plan.cpp', dependencies: transfer)
+planner = declare_dependency(link_with: planner_library, dependencies: transfer)

@@ -1,2 +1,10 @@
 settings_library = static_library('settings', 'settings.cpp', include_directories: includes, dependencies: fmt)
 settings = declare_dependency(link_with: settings_library, include_directories: includes)
+
+runtime_library = static_library('runtime',
+  'allocation.cpp', 'context.cpp', 'copies.cpp', 'events.cpp', 'failure.cpp', 'foreign.cpp', 'kernel.cpp',
+  'kernel_plans.cpp', 'launch.cpp', 'local_rank.cpp', 'machine.cpp', 'module.cpp', 'registry.cpp', 'self_test.cpp',
+  'start.cpp', 'statistics.cpp', 'streams.cpp',
+  dependencies: [memory, planner, rewrite, analysis, protocols, settings, fmt])
+runtime = declare_dependency(link_with: runtime_library,
+  dependencies: [memory, planner, rewrite, analysis, protocols, settings])

@@ -24,7 +24,7 @@ Device::Device(Machine& machine, int index, int ordinal) : machine_(machine), in
                             ordinal, info_.name));
   }
   check(driver.DevicePrimaryCtxRetain(&context_, handle_), action);
-  for (Queue** queue : {&uploads_, &downloads_, &arrivals_, &idle_}) *queue = &addQueue(CU_STREAM_NON_BLOCKING, 0);
+  for (Queue** queue : {&uploads_, &downloads_, &arrivals_, &stamps_}) *queue = &addQueue(CU_STREAM_NON_BLOCKING, 0);
 }
 
 int Device::attribute(CUdevice_attribute which) const {
@@ -102,6 +102,15 @@ void Machine::check(CUresult result, std::string_view action) {
   throwIfFailed();
 }
 
+void Machine::checkHealth() {
+  throwIfFailed();
+  if (size() == 1) return;
+  for (const Device& device : devices_) {
+    const CUresult result = device.use().StreamQuery(device.stamps().stream());
+    if (result != CUDA_ERROR_NOT_READY) check(result, "query a GPU");
+  }
+}
+
 void Machine::block(const Device& device, Lock* lock, const std::function<CUresult(const driver::Driver&)>& call) {
   if (lock != nullptr) lock->unlock();
   const CUresult result = call(device.use());
@@ -119,10 +128,7 @@ void Machine::wait(const FenceSet& fences, Lock* lock) {
     block(fence.queue->device(), lock,
           [handle = event.get()](const driver::Driver& driver) { return driver.EventSynchronize(handle); });
   }
-  // One device goes on when another has failed, and then works on what that one never wrote.
-  if (size() > 1 && !pending.empty()) {
-    for (const Device& device : devices_) check(device.use().StreamQuery(device.idle_->stream()), "query a GPU");
-  }
+  if (!pending.empty()) checkHealth();
   for (const auto& [fence, event] : pending) fence.queue->noteDone(fence.position);
 }
 

@@ -22,6 +22,7 @@ class Device {
  public:
   Device(Machine& machine, int index, int ordinal);
 
+  Machine& machine() const { return machine_; }
   int index() const { return index_; }
   CUdevice handle() const { return handle_; }
   const adsmDeviceInfo& info() const { return info_; }
@@ -38,6 +39,7 @@ class Device {
   Queue& uploads() const { return *uploads_; }
   Queue& downloads() const { return *downloads_; }
   Queue& arrivals() const { return *arrivals_; }  // from other devices, and zeros
+  Queue& stamps() const { return *stamps_; }      // for events that wait for no device work
   SharedEvent takeEvent();
 
  private:
@@ -50,7 +52,7 @@ class Device {
   adsmDeviceInfo info_{};
   std::vector<CUevent> spareEvents_;
   std::deque<Queue> queues_;
-  Queue *uploads_ = nullptr, *downloads_ = nullptr, *arrivals_ = nullptr, *idle_ = nullptr;
+  Queue *uploads_ = nullptr, *downloads_ = nullptr, *arrivals_ = nullptr, *stamps_ = nullptr;
 };
 
 // Lives until the process ends: no driver call is made at exit.
@@ -72,6 +74,9 @@ class Machine {
   void throwIfFailed() const {
     if (failure_) throw Error(*failure_);
   }
+  // One device goes on when another has failed, and then works on what that one never wrote. So this comes
+  // before any fence is believed.
+  void checkHealth();
   // Gives a sticky error's cause in the program's terms.
   std::function<Error(const Error&)> explainFailure;
 

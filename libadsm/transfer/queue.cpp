@@ -38,8 +38,7 @@ bool FenceSet::poll() {
 CUstream Queue::begin(const FenceSet& dependencies, bool repeat) {
   constexpr std::size_t markersKept = 128;
   if (!repeat) mark();
-  while (markers_.size() > markersKept && poll(markers_.front().position)) {
-  }
+  if (markers_.size() > markersKept) poll(markers_[markersKept / 2].position);
   for (const Fence fence : dependencies) {
     if (fence.queue == this || fence.knownDone() || awaited_.covers(fence)) continue;
     const SharedEvent event = fence.queue->eventFor(fence.position);
@@ -56,6 +55,7 @@ bool Queue::poll(std::uint64_t position) {
   const CUresult result = device_.use().EventQuery(event.get());
   if (result == CUDA_ERROR_NOT_READY) return false;
   device_.check(result, "finish queued work");
+  device_.machine().checkHealth();
   noteDone(position);
   return true;
 }

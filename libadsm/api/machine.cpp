@@ -1,0 +1,37 @@
+#include <fmt/format.h>
+
+
+#include "libadsm/api/boundary.hpp"
+#include "libadsm/runtime/runtime.hpp"
+
+using adsm::Error;
+using adsm::api::guarded;
+namespace runtime = adsm::runtime;
+
+adsmError_t adsmConfigure(const char* name, const char* value) {
+  return guarded([&] { runtime::configure(ADSM_REQUIRED(name), ADSM_REQUIRED(value)); });
+}
+
+adsmError_t adsmGetDeviceCount(int* count) {
+  return guarded([&] { *ADSM_REQUIRED(count) = static_cast<int>(runtime::devices().size()); });
+}
+
+adsmError_t adsmGetDeviceInfo(adsmDeviceInfo* info, int device) {
+  return guarded([&] {
+    const std::vector<adsmDeviceInfo> devices = runtime::devices();
+    if (device < 0 || device >= std::ssize(devices)) {
+      throw Error(adsmErrorInvalidValue,
+                  fmt::format("there is no device {}; there are {}, numbered from 0", device, devices.size()));
+    }
+    *ADSM_REQUIRED(info) = devices[device];
+  });
+}
+
+adsmError_t adsmGetStats(adsmStats* stats) {
+  return guarded([&] {
+    if (ADSM_REQUIRED(stats)->size != sizeof *stats) {
+      throw Error(adsmErrorInvalidValue, "set the `size` of an adsmStats to sizeof(adsmStats) before asking for it");
+    }
+    *stats = runtime::stats();
+  });
+}

@@ -1,0 +1,93 @@
+#include <fmt/format.h>
+
+#include <bit>
+#include <cerrno>
+#include <cstring>
+
+#include "libadsm/api/boundary.hpp"
+#include "libadsm/runtime/runtime.hpp"
+
+using adsm::Error;
+using adsm::api::guarded;
+namespace runtime = adsm::runtime;
+
+namespace {
+
+// As libc's allocators fail: with null and errno.
+template <typename Body>
+void* likeLibc(const Body& body) {
+  void* pointer = nullptr;
+  const adsmError_t error = guarded([&] { pointer = body(); });
+  if (error != adsmSuccess) errno = error == adsmErrorInvalidValue ? EINVAL : ENOMEM;
+  return pointer;
+}
+
+}  // namespace
+
+adsmError_t adsmAlloc(void** ptr, size_t bytes) {
+  return guarded([&] {
+    *ADSM_REQUIRED(ptr) = nullptr;
+    *ptr = runtime::allocate(bytes, runtime::MemoryKind::shared);
+  });
+}
+
+adsmError_t adsmFree(void* ptr) {
+  return guarded([&] { runtime::release(ptr); });
+}
+
+void* adsmMalloc(size_t bytes) {
+  return adsmAlignedAlloc(alignof(std::max_align_t), bytes);
+}
+
+void* adsmAlignedAlloc(size_t alignment, size_t bytes) {
+  return likeLibc([&] {
+    if (!std::has_single_bit(alignment)) {
+      throw Error(adsmErrorInvalidValue, fmt::format("the alignment {} is not a power of two", alignment));
+    }
+    return runtime::allocateObject(bytes, alignment);
+  });
+}
+
+void* adsmCalloc(size_t count, size_t bytes) {
+  return likeLibc([&] {
+    size_t total = 0;
+    if (__builtin_mul_overflow(count, bytes, &total)) {
+      throw Error(adsmErrorOutOfMemory, fmt::format("{} elements of {} bytes overflow size_t", count, bytes));
+    }
+    void* pointer = runtime::allocateObject(total, alignof(std::max_align_t));
+    return total <= runtime::largestRecycledObject ? std::memset(pointer, 0, total) : pointer;
+  });
+}
+
+void* adsmRealloc(void* ptr, size_t bytes) {
+  if (ptr == nullptr) return adsmMalloc(bytes);
+  return likeLibc([&]() -> void* {
+    const std::optional<runtime::Allocation> old = runtime::findAllocation(ptr);
+    if (!old || old->base != ptr || old->kind != runtime::MemoryKind::shared) {
+      throw Error(adsmErrorInvalidValue, fmt::format("cannot resize {}: it is not the start of shared memory", ptr));
+    }
+    if (bytes <= old->bytes && bytes > old->bytes / 2) return ptr;
+    void* moved = bytes == 0 ? nullptr : runtime::allocateObject(bytes, alignof(std::max_align_t));
+    if (moved != nullptr) std::memcpy(moved, ptr, std::min(bytes, old->bytes));
+    runtime::release(ptr);
+    return moved;
+  });
+}
+
+adsmError_t adsmDeviceAccessBegin(void** devicePtr, const void* ptr, size_t bytes, adsmAccess_t access,
+                                  adsmStream_t stream) {
+  return guarded([&] {
+    if (access != adsmAccessRead && access != adsmAccessWrite && access != adsmAccessReadWrite) {
+      throw Error(adsmErrorInvalidValue, fmt::format("{} is not an adsmAccess_t", static_cast<int>(access)));
+    }
+    *ADSM_REQUIRED(devicePtr) = nullptr;
+    if (!runtime::findAllocation(ADSM_REQUIRED(ptr))) {
+      throw Error(adsmErrorInvalidValue, fmt::format("{} is in no allocation that a device can reach", ptr));
+    }
+    *devicePtr = runtime::beginDeviceAccess(ptr, bytes, access, stream);
+  });
+}
+
+adsmError_t adsmDeviceAccessEnd(const void* ptr) {
+  return guarded([&] { runtime::endDeviceAccess(ptr); });
+}

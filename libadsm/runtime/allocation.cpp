@@ -1,0 +1,132 @@
+#include <fmt/format.h>
+
+#include "libadsm/runtime/context.hpp"
+#include "libadsm/runtime/foreign.hpp"
+#include "os/process.hpp"
+
+namespace adsm::runtime {
+namespace {
+
+using memory::Region;
+
+static_assert(largestRecycledObject == memory::Heap::largestSmallObject);
+
+Error outOfMemory(std::size_t bytes, std::uint64_t available, std::string_view of) {
+  return {adsmErrorOutOfMemory,
+          fmt::format("out of memory: {} bytes were asked for, and {} has {} bytes", bytes, of, available)};
+}
+
+void* allocateOutside(const Session& session, std::size_t bytes, MemoryKind kind, unsigned flags) {
+  const driver::Driver& driver = session.machine()[0].use();
+  void* pointer = nullptr;
+  CUdeviceptr address = 0;
+  const CUresult result =
+      kind == MemoryKind::device
+          ? driver.MemAlloc(&address, bytes)
+          : driver.MemHostAlloc(&pointer, bytes, flags | CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+  session.machine().check(result, fmt::format("allocate {} bytes", bytes));
+  if (kind == MemoryKind::device) pointer = pointerTo(address);
+  session->outside.add({kind, pointer, bytes, pointer, flags});
+  return pointer;
+}
+
+void releaseOutside(Session& session, const Allocation& allocation) {
+  session->outside.remove(allocation);
+  if (session.machine().hasFailed()) return;
+  // Nothing records which work uses such memory.
+  waitForFrontier(session, session->streams->everything());
+  const driver::Driver& driver = session.machine()[0].use();
+  const CUresult result = allocation.kind == MemoryKind::device   ? driver.MemFree(addressOf(allocation.base))
+                          : allocation.kind == MemoryKind::pinned ? driver.MemFreeHost(allocation.base)
+                                                                  : driver.MemHostUnregister(allocation.base);
+  session.machine().check(result, "free memory");
+}
+
+std::optional<Allocation> find(const Session& session, const void* pointer) {
+  if (const std::optional<Range> found = session->heap.find(addressOf(pointer))) {
+    const bool shared = session->coherence.directory().find(found->begin)->kind == Region::Kind::shared;
+    void* base = pointerTo(found->begin);
+    return Allocation{shared ? MemoryKind::shared : MemoryKind::device, base, found->size(), base};
+  }
+  const Allocation* outside = session->outside.find(pointer);
+  return outside != nullptr ? std::optional(*outside) : std::nullopt;
+}
+
+}  // namespace
+
+void* allocate(std::size_t bytes, MemoryKind kind, unsigned flags) {
+  const Session session;
+  if (bytes == 0) return nullptr;
+  if (kind == MemoryKind::pinned || (kind == MemoryKind::device && noticeForeignCode(*session))) {
+    return allocateOutside(session, bytes, kind, flags);
+  }
+  const std::uint64_t onDevices = session.machine().memoryBytes();
+  if (kind == MemoryKind::device) {
+    const std::uint64_t left = onDevices - session->deviceKindBytes;
+    if (bytes > left) throw outOfMemory(bytes, left, "the free memory of all devices together");
+  } else if (bytes > onDevices && bytes - onDevices > os::memoryAndSwapBytes()) {
+    throw outOfMemory(bytes, onDevices + os::memoryAndSwapBytes(), "the host with all devices together");
+  }
+  const Region& region =
+      session->heap.addRegion(bytes, kind == MemoryKind::device ? Region::Kind::deviceOnly : Region::Kind::shared);
+  if (kind == MemoryKind::device) session->deviceKindBytes += bytes;
+  return pointerTo(region.bytes.begin);
+}
+
+void* allocateObject(std::size_t bytes, std::size_t alignment) {
+  static const std::uint64_t onHost = os::memoryAndSwapBytes();
+  const Session session(Session::Needs::memory);
+  if (bytes > onHost) throw outOfMemory(bytes, onHost, "the host");
+  return pointerTo(session->heap.addObject(bytes, alignment));
+}
+
+void registerHost(void* pointer, std::size_t bytes, unsigned flags) {
+  const Session session;
+  if (session->coherence.arena().range().overlaps(Range::at(pointer, bytes))) {
+    throw Error(adsmErrorInvalidValue, "shared memory cannot be registered: adsm pins it as it needs to");
+  }
+  const driver::Driver& driver = session.machine()[0].use();
+  session.machine().check(
+      driver.MemHostRegister(pointer, bytes, flags | CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
+      "register host memory");
+  CUdeviceptr onDevice = 0;
+  session.machine().check(driver.MemHostGetDevicePointer(&onDevice, pointer, 0), "map host memory");
+  session->outside.add({MemoryKind::registered, pointer, bytes, pointerTo(onDevice), flags});
+}
+
+void release(void* pointer) {
+  if (pointer == nullptr) return;
+  Session session(Session::Needs::memory);
+  const std::optional<Allocation> allocation = find(session, pointer);
+  if (!allocation) {
+    throw Error(adsmErrorInvalidValue,
+                fmt::format("cannot free {}: adsm did not allocate it, or it was freed already", pointer));
+  }
+  if (allocation->base != pointer) {
+    throw Error(adsmErrorInvalidValue, fmt::format("cannot free {}: it points into the allocation at {}, not at its start",
+                                                   pointer, allocation->base));
+  }
+  if (session->variables.contains(addressOf(pointer))) {
+    throw Error(adsmErrorInvalidValue, fmt::format("cannot free {}: it is a module's variable", pointer));
+  }
+  if (!session->coherence.arena().range().contains(addressOf(pointer))) return releaseOutside(session, *allocation);
+  if (allocation->kind == MemoryKind::device) session->deviceKindBytes -= allocation->bytes;
+  session->heap.release(addressOf(pointer));
+}
+
+std::optional<Allocation> findAllocation(const void* pointer) {
+  return find(Session(Session::Needs::memory), pointer);
+}
+
+MemoryInfo memoryInfo() {
+  const Session session;
+  if (!noticeForeignCode(*session)) {
+    const std::uint64_t total = session.machine().memoryBytes();
+    return {total - session->deviceKindBytes, total};
+  }
+  MemoryInfo info;
+  session.machine().check(session.machine()[0].use().MemGetInfo(&info.free, &info.total), "ask for free memory");
+  return info;
+}
+
+}  // namespace adsm::runtime

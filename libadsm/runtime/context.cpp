@@ -1,0 +1,127 @@
+#include "libadsm/runtime/context.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <system_error>
+
+#include "libadsm/memory/faults.hpp"
+#include "libadsm/runtime/runtime.hpp"
+#include "libadsm/runtime/start.hpp"
+#include "libadsm/runtime/statistics.hpp"
+#include "os/process.hpp"
+#include "os/signals.hpp"
+
+namespace adsm::runtime {
+namespace {
+
+struct Startup {
+  std::mutex mutex;
+  std::map<std::string, std::string> configured;
+  std::optional<Error> failure;
+};
+
+Startup& startup() {
+  static auto* const state = new Startup;
+  return *state;
+}
+
+std::atomic<Context*> theContext = nullptr;
+bool isForkedChild = false;
+
+// The child shares the arena's pages with its parent, and has neither service threads nor a working driver.
+void cutOffChild() {
+  isForkedChild = true;
+  memory::stopServingFaults();
+  theContext.load()->coherence.arena().disown();
+}
+
+Context* makeContext() {
+  std::map<std::string, std::string> values = startup().configured;
+  values.merge(os::environmentStartingWith("ADSM_"));
+  std::vector<std::string> warnings;
+  Settings settings = parseSettings(values, warnings);
+  for (const std::string& warning : warnings) os::say(warning.c_str());
+  settings.statsFile = statisticsPath(settings.statsFile);
+
+  auto* context = new Context(std::move(settings));
+  memory::serveFaults(context->mutex, context->coherence, context->policy, context->counters);
+  return context;
+}
+
+Context& context() {
+  if (isForkedChild) {
+    throw Error(adsmErrorNotSupported, "adsm cannot be used after fork; fork before its first use, or exec");
+  }
+  if (Context* existing = theContext.load()) return *existing;
+
+  Startup& state = startup();
+  const std::lock_guard lock(state.mutex);
+  if (theContext.load() == nullptr && !state.failure) {
+    try {
+      theContext = makeContext();
+      os::aroundFork(nullptr, nullptr, cutOffChild);
+      std::atexit([] {
+        if (!isForkedChild) writeStatistics();
+      });
+    } catch (const Error& error) {
+      state.failure = error;
+    } catch (const std::system_error& error) {
+      state.failure = Error(adsmErrorOutOfMemory, fmt::format("cannot reserve shared memory: {}", error.what()));
+    }
+    // Many programs ignore what their first call returns.
+    if (state.failure) os::say(state.failure->what());
+  }
+  if (state.failure) throw Error(*state.failure);
+  return *theContext.load();
+}
+
+}  // namespace
+
+Context::Context(Settings chosen)
+    : settings(std::move(chosen)),
+      coherence(settings.blockSize),
+      policy(chooseProtocol(settings.protocol), coherence, settings.rollingSize),
+      heap(coherence, policy) {}
+
+Context* startedContext() {
+  return isForkedChild ? nullptr : theContext.load();
+}
+
+Session::Session(Needs needs) : context_(context()), lock_(context_.mutex) {
+  if (needs == Needs::memory) return;
+  if (!context_.streams && !context_.startFailure) {
+    try {
+      startDevices(context_);
+    } catch (const Error& error) {
+      context_.startFailure = error;
+      os::say(error.what());
+    }
+  }
+  if (context_.startFailure) throw Error(*context_.startFailure);
+  machine().throwIfFailed();
+}
+
+// Foreign code runs in whatever context is current.
+Session::~Session() {
+  if (context_.streams && machine().size() > 1) machine()[0].use();
+}
+
+void configure(const std::string& name, const std::string& value) {
+  std::vector<std::string> warnings;
+  parseSettings({{name, value}}, warnings);
+  if (!warnings.empty()) throw Error(adsmErrorInvalidSetting, warnings.front());
+  const std::lock_guard lock(startup().mutex);
+  if (theContext.load() != nullptr || startup().failure) {
+    throw Error(adsmErrorInvalidValue, fmt::format("{} can only be set before any other call to adsm", name));
+  }
+  startup().configured[name] = value;
+}
+
+void throwIfFailed() {
+  if (startedContext() == nullptr) return;
+  const Session session(Session::Needs::memory);
+  if (session->machine) session.machine().throwIfFailed();
+}
+
+}  // namespace adsm::runtime

@@ -1,0 +1,84 @@
+// The state of the runtime: one for the process, made at first use and never destroyed.
+//
+// Lock order: Context::mutex, then the module registry's. Whoever holds either must not touch the program's view of
+// the arena, because serving that fault needs Context::mutex. Waits release it, except for eviction, for freed
+// memory past its bound, and for a fault that launches keep overtaking; device work never waits for the host, so
+// those end.
+#pragma once
+
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "libadsm/memory/heap.hpp"
+#include "libadsm/partition/rewrite.hpp"
+#include "libadsm/runtime/outside.hpp"
+#include "libadsm/runtime/settings.hpp"
+#include "libadsm/runtime/streams.hpp"
+
+namespace adsm::runtime {
+
+class Kernel;
+
+// An open adsmDeviceAccessBegin.
+struct Scope {
+  memory::Claim claim;
+  Stream* stream = nullptr;
+};
+
+struct Context {
+  explicit Context(Settings chosen);
+
+  const Settings settings;
+  std::mutex mutex;
+  std::condition_variable hostTaskEnded;
+  Counters counters{};
+  memory::Coherence coherence;
+  memory::Policy policy;
+  memory::Heap heap;
+  OutsideMemory outside;
+  std::uint64_t deviceKindBytes = 0;  // that cudaMalloc has given out
+  std::set<std::uint64_t> variables;  // the addresses of modules' variables, which cannot be freed
+
+  // From the start of the devices on:
+  std::unique_ptr<transfer::Machine> machine;
+  std::unique_ptr<Streams> streams;
+  partition::MissReport* missReport = nullptr;
+  std::vector<const Kernel*> unfinishedKernels;  // launched since all were last seen to be done
+
+  std::optional<Error> startFailure;
+  std::optional<bool> splittingWorks;  // the self-test's verdict
+  bool hasForeignCode = false;      // cudaMalloc gives ordinary device memory
+  bool mayHaveForeignWork = false;  // the driver's streams may hold work that no fence knows of
+  std::multimap<const void*, Scope> scopes;
+  std::vector<Range> textures;
+  std::uint64_t textureEpoch = 0;
+};
+
+// Holds the runtime's lock for one call from the program.
+class Session {
+ public:
+  enum class Needs : std::uint8_t { memory, devices };
+
+  // Throws if a setting is bad, or the process is a forked child; with `devices`, also if they fail or have failed.
+  explicit Session(Needs needs = Needs::devices);
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  Context* operator->() const { return &context_; }
+  Context& operator*() const { return context_; }
+  transfer::Machine& machine() const { return *context_.machine; }
+  transfer::Lock& lock() { return lock_; }
+  void wait(const transfer::FenceSet& fences) { machine().wait(fences, &lock_); }
+
+ private:
+  Context& context_;
+  transfer::Lock lock_;
+};
+
+Context* startedContext();  // null before the first use
+
+}  // namespace adsm::runtime

@@ -1,0 +1,248 @@
+// The program's own copies and fills. To the directory each is like a kernel with an exact footprint.
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "libadsm/runtime/context.hpp"
+
+namespace adsm::runtime {
+namespace {
+
+using memory::Claim;
+using memory::Holders;
+using memory::Region;
+
+// One side of a copy.
+struct Operand {
+  enum class Where : std::uint8_t { pageable, pinned, foreignDevice, arena };
+
+  Pitched layout;
+  Range span;
+  Where where = Where::pageable;
+  Region* region = nullptr;
+
+  bool onHost() const { return where == Where::pageable || where == Where::pinned; }
+};
+
+// Contiguous rows and slices are one run.
+Extent flatten(Extent extent, std::initializer_list<const Pitched*> layouts) {
+  const auto all = [&](auto holds) { return std::all_of(layouts.begin(), layouts.end(), holds); };
+  const bool packed =
+      (extent.height == 1 || all([&](const Pitched* side) { return side->rowPitch == extent.width; })) &&
+      (extent.depth == 1 || all([&](const Pitched* side) { return side->slicePitch == extent.width * extent.height; }));
+  return packed ? Extent{extent.width * extent.height * extent.depth} : extent;
+}
+
+Operand classify(const Session& session, Pitched layout, const Extent& extent) {
+  const __uint128_t sliceBytes = __uint128_t{layout.rowPitch} * (extent.height - 1) + extent.width;
+  const __uint128_t bytes = __uint128_t{layout.slicePitch} * (extent.depth - 1) + sliceBytes;
+  if (layout.pointer == nullptr) throw Error(adsmErrorInvalidValue, "a copy or fill was given a null pointer");
+  if ((extent.height > 1 && layout.rowPitch < extent.width) || (extent.depth > 1 && layout.slicePitch < sliceBytes)) {
+    throw Error(adsmErrorInvalidValue, "a copy or fill was given a pitch that is less than its width");
+  }
+
+  Operand operand{.layout = layout};
+  const Range arena = session->coherence.arena().range();
+  std::uint64_t offset = 0;
+  std::uint64_t room = addressOf(layout.pointer) < arena.begin ? arena.begin - addressOf(layout.pointer)
+                                                               : UINT64_MAX - addressOf(layout.pointer);
+  if (arena.contains(addressOf(layout.pointer))) {
+    const std::optional<Range> allocation = session->heap.find(addressOf(layout.pointer));
+    room = allocation ? allocation->end - addressOf(layout.pointer) : 0;
+    operand.where = Operand::Where::arena;
+    operand.region = session->coherence.directory().find(addressOf(layout.pointer));
+  } else if (const Allocation* outside = session->outside.find(layout.pointer, &offset)) {
+    room = outside->bytes - offset;
+    operand.where = outside->kind == MemoryKind::device ? Operand::Where::foreignDevice : Operand::Where::pinned;
+    operand.layout.pointer = static_cast<std::byte*>(outside->base) + offset;
+  }
+  if (bytes > room) {
+    throw Error(adsmErrorInvalidValue,
+                room == 0 ? fmt::format("a copy or fill was given {}, which is in no allocation", layout.pointer)
+                          : fmt::format("a copy or fill at {} runs past the end of its allocation, {} bytes on",
+                                        layout.pointer, room));
+  }
+  operand.span = Range::at(operand.layout.pointer, static_cast<std::uint64_t>(bytes));
+  return operand;
+}
+
+template <typename Visit>
+void forEachRow(const Extent& extent, const Visit& visit) {
+  for (std::size_t slice = 0; slice < extent.depth; ++slice) {
+    for (std::size_t row = 0; row < extent.height; ++row) visit(slice, row);
+  }
+}
+
+std::byte* rowOf(const Pitched& layout, std::size_t slice, std::size_t row) {
+  return static_cast<std::byte*>(layout.pointer) + slice * layout.slicePitch + row * layout.rowPitch;
+}
+
+RangeSet rowsOf(const Pitched& layout, const Extent& extent) {
+  RangeSet rows;
+  forEachRow(extent, [&](std::size_t slice, std::size_t row) {
+    rows.append(Range::at(rowOf(layout, slice, row), extent.width));
+  });
+  return rows;
+}
+
+// Whether the CPU can take this side without any byte crossing the bus.
+bool suitsHost(const Operand& operand, bool written) {
+  if (operand.where != Operand::Where::arena) return operand.onHost();
+  const auto elsewhere = [written](Holders holders) {
+    return written ? holders.devices() != 0 : !holders.has(memory::host);
+  };
+  return operand.region->kind == Region::Kind::shared && operand.region->holders.where(operand.span, elsewhere).empty();
+}
+
+// One device's share of a copy or fill: all of it, or, of a single run, the part from `offset` on.
+struct Piece {
+  int device = 0;
+  std::uint64_t offset = 0;
+  Extent extent;
+};
+
+std::vector<Piece> cutByPlacement(const Session& session, const Operand& to, const Operand* from, const Extent& extent) {
+  if (to.where == Operand::Where::foreignDevice || (from != nullptr && from->where == Operand::Where::foreignDevice)) {
+    return {{0, 0, extent}};
+  }
+  const Operand& leader = from != nullptr && from->region != nullptr ? *from : to;
+  if (leader.region == nullptr) return {{0, 0, extent}};
+  const auto placement = session->coherence.placement(*leader.region, leader.span);
+  // Pieces of an overlapping copy would read what others write.
+  if (extent.height * extent.depth > 1 || (from != nullptr && from->span.overlaps(to.span))) {
+    return {{placement.front().first, 0, extent}};
+  }
+  std::vector<Piece> pieces;
+  pieces.reserve(placement.size());
+  for (const auto& [device, range] : placement) pieces.push_back({device, range.begin - leader.span.begin, {range.size()}});
+  return pieces;
+}
+
+Pitched shifted(Pitched layout, std::uint64_t offset) {
+  layout.pointer = static_cast<std::byte*>(layout.pointer) + offset;
+  return layout;
+}
+
+transfer::Side sideOf(const Session& session, const Operand& operand, const Piece& piece, std::size_t slice) {
+  const std::byte* start = rowOf(shifted(operand.layout, piece.offset), slice, 0);
+  if (operand.onHost()) return {start, operand.layout.rowPitch};
+  return {operand.region != nullptr ? session->coherence.engine().onDevice(piece.device, addressOf(start))
+                                    : transfer::DeviceAddress{addressOf(start)},
+          operand.layout.rowPitch};
+}
+
+// A fill has no `from`.
+transfer::FenceSet enqueue(const Session& session, Stream& stream, const Operand& to, const Operand* from,
+                           std::uint8_t value, const Extent& extent) {
+  const std::vector<Piece> pieces = cutByPlacement(session, to, from, extent);
+  const bool outside = to.region == nullptr || (from != nullptr && from->region == nullptr);
+  const transfer::FenceSet predecessors = stream.predecessors(outside);
+  transfer::FenceSet all;
+  for (const Piece& piece : pieces) {
+    const auto rows = [&](const Operand* operand) {
+      const bool shared = operand != nullptr && operand->region != nullptr;
+      return shared ? rowsOf(shifted(operand->layout, piece.offset), piece.extent) : RangeSet();
+    };
+    const RangeSet read = rows(from);
+    const RangeSet written = rows(&to);
+    const Claim claim{piece.device, read | written, written};
+    transfer::FenceSet after = session->coherence.prepare({&claim, 1}, written - read).front();
+    after.add(predecessors);
+
+    transfer::Device& device = session.machine()[piece.device];
+    transfer::Queue& queue = stream.queue(device);
+    CUstream real = queue.begin(after);
+    for (std::size_t slice = 0; slice < extent.depth; ++slice) {
+      const transfer::Side target = sideOf(session, to, piece, slice);
+      if (from != nullptr) {
+        enqueueCopy(device, real, target, sideOf(session, *from, piece, slice), piece.extent.width, extent.height);
+      } else {
+        enqueueFill(device, real, target, value, piece.extent.width, extent.height);
+      }
+    }
+    const transfer::Fence done = queue.end();
+    session->coherence.commit(claim, done);
+    stream.append(done, outside);
+    all.add(done);
+  }
+  return all;
+}
+
+bool isEmpty(const Extent& extent) {
+  return extent.width == 0 || extent.height == 0 || extent.depth == 0;
+}
+
+}  // namespace
+
+void copy(const Pitched& destination, const Pitched& source, const Extent& shape, CUstream handle) {
+  // Copies, since they may lie in shared memory.
+  const Pitched toLayout = destination, fromLayout = source;
+  const Extent given = shape;
+  Session session;
+  Stream& stream = enterStream(session, handle);
+  if (isEmpty(given)) return;
+  Operand to = classify(session, toLayout, given);
+  Operand from = classify(session, fromLayout, given);
+  const Extent extent = flatten(given, {&toLayout, &fromLayout});
+
+  const bool byHost = suitsHost(to, true) && suitsHost(from, false) && (to.onHost() || from.onHost());
+  const bool pageable = to.where == Operand::Where::pageable || from.where == Operand::Where::pageable;
+  // The driver may block in a pageable copy until the stream gets there, and must not do so under the lock.
+  if (byHost || pageable) {
+    waitForStream(session, handle);
+    to = classify(session, toLayout, given);
+    from = classify(session, fromLayout, given);
+  }
+  if (byHost) {
+    session.lock().unlock();
+    forEachRow(extent, [&](std::size_t slice, std::size_t row) {
+      std::memmove(rowOf(to.layout, slice, row), rowOf(from.layout, slice, row), extent.width);
+    });
+    return;
+  }
+
+  const transfer::FenceSet done = enqueue(session, stream, to, &from, 0, extent);
+  Counters& counters = session->counters;
+  (from.onHost() ? counters.hostToDeviceBytes
+   : to.onHost() ? counters.deviceToHostBytes
+                 : counters.deviceToDeviceBytes) += extent.width * extent.height * extent.depth;
+  if (pageable) session.wait(done);
+}
+
+void fill(const Pitched& destination, std::uint8_t value, const Extent& shape, CUstream handle) {
+  const Pitched layout = destination;
+  const Extent given = shape;
+  Session session;
+  Stream& stream = enterStream(session, handle);
+  if (isEmpty(given)) return;
+  const Operand to = classify(session, layout, given);
+  const Extent extent = flatten(given, {&layout});
+  if (to.where == Operand::Where::pageable) {
+    throw Error(adsmErrorInvalidValue, fmt::format("cannot fill {}: no device can reach that memory", layout.pointer));
+  }
+  if (to.onHost()) {
+    waitForStream(session, handle);
+    forEachRow(extent, [&](std::size_t slice, std::size_t row) {
+      std::memset(rowOf(to.layout, slice, row), value, extent.width);
+    });
+    return;
+  }
+  const auto written = [](Holders holders) { return !holders.isNeverWritten(); };
+  if (value == 0 && to.region != nullptr && to.region->holders.where(to.span, written).empty()) return;
+  enqueue(session, stream, to, nullptr, value, extent);
+}
+
+void prefetch(const void* pointer, std::size_t bytes, bool toHost, CUstream handle) {
+  const Session session;
+  session->streams->find(handle);
+  const Range range = Range::at(pointer, bytes);
+  session->coherence.directory().forEach(range, [&](Region& region) {
+    if (toHost) {
+      session->coherence.fetch(region, RangeSet(range & region.bytes));
+    } else {
+      session->coherence.send(region, range & region.bytes);
+    }
+  });
+}
+
+}  // namespace adsm::runtime

@@ -1,0 +1,122 @@
+#include "libadsm/runtime/foreign.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "libadsm/runtime/module.hpp"
+#include "os/library.hpp"
+
+namespace adsm::runtime {
+namespace {
+
+// These carry a CUDA runtime of their own, and launch through the driver.
+constexpr std::array closedLibraries{"libcublas", "libcufft",   "libcusparse", "libcusolver", "libcurand",
+                                     "libcudnn",  "libnccl",    "libnpp",      "libnvjpeg",   "libcutensor",
+                                     "libcufile", "libnvinfer", "libcudss"};
+
+bool isClosedLibrary(const std::string& name) {
+  return std::any_of(closedLibraries.begin(), closedLibraries.end(),
+                     [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+// The range, once it is known to lie in one allocation of the arena; nothing if it is outside the arena.
+std::optional<Range> sharedRange(const Session& session, const void* pointer, std::size_t bytes) {
+  if (!session->coherence.arena().range().contains(addressOf(pointer))) return std::nullopt;
+  const std::optional<Range> allocation = session->heap.find(addressOf(pointer));
+  if (!allocation || bytes > allocation->end - addressOf(pointer)) {
+    throw Error(adsmErrorInvalidValue, fmt::format("the {} bytes at {} are not inside one allocation", bytes, pointer));
+  }
+  return Range::at(pointer, bytes);
+}
+
+void* onFirstDevice(const Session& session, const void* pointer) {
+  return pointerTo(static_cast<CUdeviceptr>(session->coherence.engine().onDevice(0, addressOf(pointer))));
+}
+
+void letGo(const Session& session, Range range) {
+  std::list<Range>& held = session->coherence.held();
+  held.erase(std::find(held.begin(), held.end(), range));
+}
+
+}  // namespace
+
+bool hasClosedLibrary() {
+  const std::vector<std::string> libraries = os::loadedLibraries();
+  return std::any_of(libraries.begin(), libraries.end(), isClosedLibrary);
+}
+
+bool noticeForeignCode(Context& context) {
+  context.mayHaveForeignWork = context.mayHaveForeignWork || hasClosedLibrary();
+  context.hasForeignCode = context.hasForeignCode || context.mayHaveForeignWork || anyKernelLacksPtx(context);
+  return context.hasForeignCode;
+}
+
+void* beginDeviceAccess(const void* pointer, std::size_t bytes, adsmAccess_t access, CUstream handle) {
+  Session session;
+  Stream& stream = enterStream(session, handle);
+  transfer::Queue& queue = stream.queue(session.machine()[0]);
+  const std::optional<Range> range = sharedRange(session, pointer, bytes);
+  memory::Claim claim;
+  transfer::FenceSet after = stream.predecessors(true);
+  if (range) {
+    claim = {0, RangeSet(*range), (access & adsmAccessWrite) != 0 ? RangeSet(*range) : RangeSet()};
+    after.add(session->coherence.prepare({&claim, 1}, {}).front());
+  }
+  queue.begin(after);
+  // Until the scope ends, this stands for the foreign work, so that the range is neither freed nor refilled under it.
+  session->coherence.commit(claim, queue.end());
+  session->coherence.held().push_back(claim.touched.hull());
+  session->scopes.emplace(pointer, Scope{claim, &stream});
+  return range ? onFirstDevice(session, pointer) : const_cast<void*>(pointer);
+}
+
+void endDeviceAccess(const void* pointer) {
+  const Session session;
+  const auto found = session->scopes.find(pointer);
+  if (found == session->scopes.end()) {
+    throw Error(adsmErrorInvalidValue, fmt::format("no device access began at {}", pointer));
+  }
+  const Scope scope = session->scopes.extract(found).mapped();
+  letGo(session, scope.claim.touched.hull());
+  transfer::Queue& queue = scope.stream->queue(session.machine()[0]);
+  queue.begin({}, true);
+  const transfer::Fence done = queue.end();
+  session->coherence.commit(scope.claim, done);
+  scope.stream->append(done, true);
+}
+
+void enqueueForeign(CUstream handle, const std::function<void(CUstream)>& enqueue) {
+  Session session;
+  Stream& stream = enterStream(session, handle);
+  transfer::Queue& queue = stream.queue(session.machine()[0]);
+  CUstream real = queue.begin(stream.predecessors(true));
+  session.lock().unlock();
+  enqueue(real);
+  session.lock().lock();
+  stream.append(queue.end(), true);
+}
+
+void* bindTexture(const void* pointer, std::size_t bytes) {
+  const Session session;
+  const std::optional<Range> range = sharedRange(session, pointer, bytes);
+  if (!range) return const_cast<void*>(pointer);
+  // The driver wants the addresses mapped when the texture is made.
+  const memory::Claim claim{0, RangeSet(*range), {}};
+  session->coherence.prepare({&claim, 1}, claim.touched);
+  session->coherence.held().push_back(*range);
+  session->textures.push_back(*range);
+  ++session->textureEpoch;
+  return onFirstDevice(session, pointer);
+}
+
+void unbindTexture(const void* pointer, std::size_t bytes) {
+  const Session session(Session::Needs::memory);
+  const auto found = std::find(session->textures.begin(), session->textures.end(), Range::at(pointer, bytes));
+  if (found == session->textures.end()) return;
+  letGo(session, *found);
+  session->textures.erase(found);
+  ++session->textureEpoch;
+}
+
+}  // namespace adsm::runtime

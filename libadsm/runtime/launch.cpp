@@ -1,0 +1,222 @@
+#include "libadsm/runtime/launch.hpp"
+
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "libadsm/runtime/module.hpp"
+
+namespace adsm::runtime {
+namespace {
+
+using Bytes = boost::container::small_vector<std::byte, 256>;
+using Pointers = boost::container::small_vector<void*, 32>;
+
+constexpr ptx::Dim3 largestGrid{INT32_MAX, 65535, 65535};
+constexpr ptx::Dim3 largestBlock{1024, 1024, 64};
+constexpr std::uint64_t mostThreads = 1024;
+
+void checkShape(const Kernel& kernel, const Launch& request) {
+  const auto check = [&](const char* what, ptx::Dim3 extent, ptx::Dim3 largest) {
+    for (int axis = 0; axis < 3; ++axis) {
+      if (extent[axis] >= 1 && extent[axis] <= largest[axis]) continue;
+      throw Error(adsmErrorInvalidLaunch, fmt::format("cannot launch {}: {}.{} is {}, and must be from 1 to {}",
+                                                      readableName(kernel.name()), what, "xyz"[axis], extent[axis],
+                                                      largest[axis]));
+    }
+  };
+  check("grid", request.grid, largestGrid);
+  check("block", request.block, largestBlock);
+  if (request.block.volume() > mostThreads) {
+    throw Error(adsmErrorInvalidLaunch, fmt::format("cannot launch {}: a block has {} threads, and the limit is {}",
+                                                    readableName(kernel.name()), request.block.volume(), mostThreads));
+  }
+}
+
+// Without the lock: the values may lie in shared memory.
+Bytes packArguments(const Kernel& kernel, const ptx::ParameterLayout& layout, void** arguments) {
+  Bytes packed(layout.size);
+  for (std::size_t index = 0; index < layout.slots.size(); ++index) {
+    if (arguments == nullptr || arguments[index] == nullptr) {
+      throw Error(adsmErrorInvalidValue,
+                  fmt::format("cannot launch {}: it takes {} arguments, and {} is null", readableName(kernel.name()),
+                              layout.slots.size(), arguments == nullptr ? "args" : fmt::format("args[{}]", index)));
+    }
+    std::memcpy(packed.data() + layout.slots[index].offset, arguments[index], layout.slots[index].size);
+  }
+  return packed;
+}
+
+Pointers pointersInto(std::span<std::byte> arguments, const ptx::ParameterLayout& layout) {
+  Pointers pointers;
+  for (const ptx::ParameterLayout::Slot& slot : layout.slots) pointers.push_back(arguments.data() + slot.offset);
+  return pointers;
+}
+
+// The driver only says "invalid value".
+Error explainRefusal(const transfer::Device& device, const Kernel& kernel, CUfunction function, const Launch& request,
+                     CUresult result) {
+  const driver::Driver& driver = device.use();
+  const std::string name = readableName(kernel.name());
+  const Error refusal = driver.errorFor(result, "launch " + name);
+  int threads = 0, sharedBytes = 0;
+  driver.FuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
+  driver.FuncGetAttribute(&sharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function);
+  if (refusal.sticky() || threads == 0) return refusal;
+  if (request.sharedBytes > static_cast<std::size_t>(sharedBytes)) {
+    return {adsmErrorInvalidLaunch,
+            fmt::format("cannot launch {}: it asks for {} bytes of dynamic shared memory, and its limit is {}", name,
+                        request.sharedBytes, sharedBytes),
+            result};
+  }
+  if (request.block.volume() > static_cast<std::uint64_t>(threads)) {
+    return {adsmErrorInvalidLaunch,
+            fmt::format("cannot launch {}: a block has {} threads, and this kernel's limit is {}", name,
+                        request.block.volume(), threads),
+            result};
+  }
+  return refusal;
+}
+
+transfer::Fence enqueue(transfer::Queue& queue, const Kernel& kernel, CUfunction function, const Launch& request,
+                        ptx::Dim3 grid, void** arguments) {
+  const driver::Driver& driver = queue.device().use();
+  const ptx::Dim3 block = request.block;
+  const auto shared = static_cast<unsigned>(std::min<std::size_t>(request.sharedBytes, INT32_MAX));
+  const CUresult result = request.cooperative
+                              ? driver.LaunchCooperativeKernel(function, grid.x, grid.y, grid.z, block.x, block.y,
+                                                               block.z, shared, queue.stream(), arguments)
+                              : driver.LaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
+                                                    queue.stream(), arguments, nullptr);
+  if (result != CUDA_SUCCESS) {
+    const Error error = explainRefusal(queue.device(), kernel, function, request, result);
+    if (error.sticky()) queue.device().check(result, "launch a kernel");
+    throw Error(error);
+  }
+  return queue.end();
+}
+
+// Each loaded module has constants of its own, which follow the one logical copy in the device's window.
+void refreshConstants(Context& context, LoadedKernel& loaded, transfer::Queue& queue, const transfer::FenceSet& after) {
+  for (LoadedKernel::Constant& constant : loaded.constants) {
+    const std::uint64_t version = context.coherence.directory().find(constant.home.begin)->version;
+    if (constant.version == version || constant.home.empty()) continue;
+    transfer::FenceSet conflicts = after;
+    conflicts.add(loaded.launches);
+    conflicts.add(loaded.constantsReady);
+    const transfer::Device& device = queue.device();
+    transfer::enqueueCopy(device, queue.begin(conflicts), {transfer::DeviceAddress{constant.copy}, 0},
+                          {context.coherence.engine().onDevice(device.index(), constant.home.begin), 0},
+                          constant.home.size(), 1);
+    loaded.constantsReady = queue.end();
+    constant.version = version;
+  }
+}
+
+void launchForeign(Context& context, Kernel& kernel, const Launch& request, std::span<std::byte> arguments,
+                   Stream& stream) {
+  for (std::size_t offset = 0; offset + sizeof(void*) <= arguments.size(); offset += sizeof(void*)) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &arguments[offset], sizeof word);
+    if (!context.coherence.arena().range().contains(word)) continue;
+    throw Error(adsmErrorNoPtx,
+                fmt::format("cannot launch {}: it has no PTX, so it cannot follow a pointer to shared memory; build it "
+                            "with `adsm nvcc`, or pass the address that adsmDeviceAccessBegin gives",
+                            readableName(kernel.name())));
+  }
+  transfer::Queue& queue = stream.queue((*context.machine)[0]);
+  queue.begin(stream.predecessors(true));
+  Pointers pointers = pointersInto(arguments, kernel.parameters(context));
+  stream.append(enqueue(queue, kernel, kernel.onFirstDevice(context), request, request.grid, pointers.data()), true);
+  context.counters.devices[0].threadBlocks += request.grid.volume();
+}
+
+PreparedLaunch& choosePlan(Context& context, Kernel& kernel, const Launch& request, std::span<const std::byte> arguments) {
+  using partition::SplitMode;
+  LaunchShape shape{request.grid, request.block, request.cooperative ? SplitMode::never : context.settings.split};
+  if (shape.mode == SplitMode::automatic && context.splittingWorks == false) shape.mode = SplitMode::never;
+  PreparedLaunch& prepared = kernel.plan(context, shape, arguments);
+  if (prepared.claims.size() == 1) {
+    memory::Claim& claim = prepared.claims.front();
+    claim.device = prepared.firstDeviceOnly ? 0 : context.coherence.deviceHoldingMost(claim.touched);
+  } else if (shape.mode == SplitMode::automatic && !context.splittingWorks.has_value()) {
+    context.splittingWorks = selfTestPasses(context);
+    return choosePlan(context, kernel, request, arguments);
+  }
+  return prepared;
+}
+
+void launchRewritten(Context& context, Kernel& kernel, const Launch& request, std::span<std::byte> arguments,
+                     Stream& stream) {
+  const PreparedLaunch& prepared = choosePlan(context, kernel, request, arguments);
+  const partition::LaunchPlan& plan = prepared.plan;
+  const RangeSet skipped = context.policy.beforeLaunch(prepared.claims, plan.overwritten);
+  execute(context, kernel, prepared, skipped, request, arguments, stream);
+  for (std::size_t index = 0; index < plan.parts.size(); ++index) {
+    context.counters.devices[prepared.claims[index].device].threadBlocks += plan.parts[index].box.extent().volume();
+  }
+  if (plan.parts.size() > 1) ++context.counters.splitLaunches;
+  context.policy.afterLaunch(prepared.claims, plan.overwritten);
+}
+
+}  // namespace
+
+void execute(Context& context, Kernel& kernel, const PreparedLaunch& prepared, const RangeSet& skipped,
+             const Launch& request, std::span<std::byte> arguments, Stream& stream) {
+  const partition::LaunchPlan& plan = prepared.plan;
+  // All that can be refused comes before the first sub-grid, so that a launch happens whole or not at all.
+  boost::container::small_vector<LoadedKernel*, ADSM_MAX_DEVICES> loaded;
+  for (const memory::Claim& claim : prepared.claims) loaded.push_back(&kernel.load(context, plan.checks, claim.device));
+  std::vector<transfer::FenceSet> conflicts = context.coherence.prepare(prepared.claims, skipped);
+  for (transfer::FenceSet& fences : conflicts) fences.add(stream.predecessors(prepared.outside));
+
+  Bytes extra(sizeof(partition::SubGrid));
+  const std::span bounds = std::as_bytes(std::span(plan.bounds));
+  extra.insert(extra.end(), bounds.begin(), bounds.end());
+  Pointers pointers = pointersInto(arguments, kernel.parameters(context));
+  pointers.push_back(extra.data());
+
+  for (std::size_t index = 0; index < plan.parts.size(); ++index) {
+    const memory::Claim& claim = prepared.claims[index];
+    const analysis::Box& box = plan.parts[index].box;
+    LoadedKernel& code = *loaded[index];
+    transfer::Queue& queue = stream.queue((*context.machine)[claim.device]);
+    refreshConstants(context, code, queue, conflicts[index]);
+    conflicts[index].add(code.constantsReady);
+
+    const partition::SubGrid subGrid{box.begin, request.grid};
+    std::memcpy(extra.data(), &subGrid, sizeof subGrid);
+    const bool repeat = prepared.lastRun.queue == &queue && prepared.lastRun.position == queue.last().position;
+    queue.begin(conflicts[index], repeat && !prepared.outside);
+    const transfer::Fence done = enqueue(queue, kernel, code.function, request, box.extent(), pointers.data());
+    prepared.lastRun = done;
+    context.coherence.commit(claim, done, kernel.communicates());
+    code.launches.add(done);
+    stream.append(done, prepared.outside);
+  }
+}
+
+void launch(const Launch& given) {
+  const Launch request = given;
+  Session session;
+  Kernel& kernel = lookUpKernel(request.kernel);
+  checkShape(kernel, request);
+  const ptx::ParameterLayout& layout = kernel.parameters(*session);
+
+  session.lock().unlock();
+  Bytes packed = packArguments(kernel, layout, request.arguments);
+  session.lock().lock();
+
+  Stream& stream = enterStream(session, request.stream);
+  std::vector<const Kernel*>& unfinished = session->unfinishedKernels;
+  if (std::find(unfinished.begin(), unfinished.end(), &kernel) == unfinished.end()) unfinished.push_back(&kernel);
+  const std::span arguments(packed.data(), packed.size());
+  if (kernel.module().hasPtx(*session)) {
+    launchRewritten(*session, kernel, request, arguments, stream);
+  } else {
+    launchForeign(*session, kernel, request, arguments, stream);
+  }
+  ++session->counters.launches;
+}
+
+}  // namespace adsm::runtime

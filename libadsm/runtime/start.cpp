@@ -1,0 +1,93 @@
+#include "libadsm/runtime/start.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "libadsm/partition/cost.hpp"
+#include "libadsm/runtime/failure.hpp"
+#include "libadsm/runtime/foreign.hpp"
+#include "libadsm/runtime/local_rank.hpp"
+#include "os/library.hpp"
+#include "os/signals.hpp"
+#include "protocols/protocols.hpp"
+
+namespace adsm::runtime {
+namespace {
+
+std::unique_ptr<driver::Driver> openVirtual(const Settings& settings, std::size_t devices) {
+  const std::filesystem::path folder = os::fileHolding(reinterpret_cast<const void*>(&openVirtual)).parent_path();
+  const std::filesystem::path built = folder / "vgpu/device/libadsm-vgpu.so";
+  const adsmVirtualMachine machine{.devices = static_cast<std::uint32_t>(devices),
+                                   .peerAccess = settings.virtualPeerAccess,
+                                   .memoryBytes = settings.virtualMemory,
+                                   .checking = settings.virtualCheckSeed.has_value(),
+                                   .seed = settings.virtualCheckSeed.value_or(0)};
+  return driver::Driver::openVirtual(exists(built) ? built : folder / "adsm/libadsm-vgpu.so", machine);
+}
+
+std::unique_ptr<transfer::Machine> openMachine(const Settings& settings) {
+  using Kind = DeviceChoice::Kind;
+  std::vector<int> ordinals = settings.devices.ordinals;
+  std::unique_ptr<driver::Driver> driver;
+  std::string absence;
+  if (settings.devices.kind == Kind::virtualGpus) {
+    driver = openVirtual(settings, ordinals.size());
+  } else if (driver = driver::Driver::openNvidia(absence); driver && settings.devices.kind == Kind::automatic) {
+    int present = 0;
+    driver->check(driver->DeviceGetCount(&present), "count the GPUs");
+    ordinals = shareOfGpus(present, localRankFromEnvironment());
+  } else if (!driver && settings.devices.kind == Kind::cuda) {
+    throw Error(adsmErrorDriver, fmt::format("ADSM_DEVICES asks for real GPUs, but there is {}; virtual:2 runs "
+                                             "without them", absence));
+  } else if (!driver) {
+    os::say(fmt::format("{} found; running on 2 virtual GPUs (ADSM_DEVICES chooses)", absence).c_str());
+    driver = openVirtual(settings, 2);
+  }
+  return std::make_unique<transfer::Machine>(std::move(driver), std::move(ordinals));
+}
+
+std::uint64_t spreadFrom(const Settings& settings) {
+  if (settings.split == partition::SplitMode::never || !settings.footprints) return UINT64_MAX;
+  return settings.split == partition::SplitMode::always ? 0 : partition::likelySplitBytes;
+}
+
+}  // namespace
+
+const adsmProtocol& chooseProtocol(const std::string& nameOrPath) {
+  using namespace protocols;
+  for (const adsmProtocol* builtIn : {&adaptive, &rolling, &lazy, &batch}) {
+    if (nameOrPath == builtIn->name) return *builtIn;
+  }
+  const auto refuse = [&](const std::string& why) {
+    return Error(adsmErrorInvalidSetting, fmt::format("ADSM_PROTOCOL={} cannot be used: {}", nameOrPath, why));
+  };
+  std::string failure;
+  const std::optional<os::Library> library = os::Library::open(std::filesystem::absolute(nameOrPath), failure);
+  if (!library) throw refuse(failure);
+  const auto get = library->find<decltype(&adsmGetProtocol)>("adsmGetProtocol");
+  const adsmProtocol* protocol = get != nullptr ? get() : nullptr;
+  if (protocol == nullptr) throw refuse("it gives no protocol through adsmGetProtocol");
+  if (protocol->version != ADSM_PROTOCOL_VERSION) {
+    throw refuse(fmt::format("it was built for version {} of adsm/protocol.h, and this is version {}; rebuild it",
+                             protocol->version, ADSM_PROTOCOL_VERSION));
+  }
+  return *protocol;
+}
+
+void startDevices(Context& context) {
+  context.machine = openMachine(context.settings);
+  transfer::Machine& machine = *context.machine;
+  void* report = nullptr;
+  machine.check(machine[0].use().MemHostAlloc(&report, sizeof(partition::MissReport),
+                                              CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP),
+                "allocate pinned memory");
+  context.missReport = new (report) partition::MissReport;
+  machine.explainFailure = [&context](const Error& error) { return explainFailure(context, error); };
+  context.coherence.attach(machine, spreadFrom(context.settings), context.counters);
+  context.counters.deviceCount = machine.size();
+  context.streams = std::make_unique<Streams>(machine);
+  context.mayHaveForeignWork = hasClosedLibrary();
+}
+
+}  // namespace adsm::runtime

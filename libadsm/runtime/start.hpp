@@ -1,0 +1,15 @@
+// From the settings to a protocol and to running devices.
+#pragma once
+
+#include <adsm/protocol.h>
+
+#include <string>
+
+#include "libadsm/runtime/context.hpp"
+
+namespace adsm::runtime {
+
+const adsmProtocol& chooseProtocol(const std::string& nameOrPath);
+void startDevices(Context& context);
+
+}  // namespace adsm::runtime
