@@ -4,6 +4,7 @@ os_sources = files(
   'backing.cpp',
   'library.cpp',
   'private_folder.cpp',
+  'machine.cpp',
   'process.cpp',
   'processor.cpp',
   'signals.cpp',

@@ -35,7 +35,7 @@ int dispatch(std::vector<std::string> arguments) {
   const Layout layout = Layout::find();
   // Everything after `nvcc` is nvcc's, even --help.
   if (!arguments.empty() && arguments[0] == "nvcc") {
-    os::replaceProcess(nvccCommand(layout, {arguments.begin() + 1, arguments.end()}));
+    os::replaceProcess(nvccCommand(layout, std::span(arguments).subspan(1)));
   }
 
   CLI::App app("adsm: one pointer per array and one big GPU", "adsm");

@@ -81,10 +81,14 @@ Steps readSteps(const std::string& dryRun) {
 
 }  // namespace
 
-os::Command nvccCommand(const Layout& layout, const std::vector<std::string>& arguments) {
+os::Command nvccCommand(const Layout& layout, std::span<const std::string> arguments) {
+  const bool nvccIsGiven = arguments.size() >= 2 && arguments[0] == "--adsm-nvcc";
+  const std::string nvcc = nvccIsGiven ? arguments[1] : findNvcc().string();
+  if (nvccIsGiven) arguments = arguments.subspan(2);
+
   // With the aliases first on the search path, whichever cudart nvcc or the user asks for is libadsm. That
   // keeps nvcc's own device link, which `-cudart none` would turn off.
-  os::Command command = {findNvcc(), "-L" + layout.linkerAliases.string(), "-L" + layout.library.string(),
+  os::Command command = {nvcc, "-L" + layout.linkerAliases.string(), "-L" + layout.library.string(),
                          "-I" + layout.headers.string()};
   std::ranges::remove_copy_if(arguments, std::back_inserter(command), isCudartFile);
 

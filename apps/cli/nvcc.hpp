@@ -1,11 +1,13 @@
 #pragma once
 
+#include <span>
+
 #include "apps/cli/layout.hpp"
 #include "os/command.hpp"
 
 namespace adsm::cli {
 
-// `adsm nvcc`: the real nvcc's command line for these arguments.
-os::Command nvccCommand(const Layout& layout, const std::vector<std::string>& arguments);
+// `adsm nvcc`: the real nvcc's command line for these arguments. They may begin with `--adsm-nvcc PATH`.
+os::Command nvccCommand(const Layout& layout, std::span<const std::string> arguments);
 
 }  // namespace adsm::cli
