@@ -1,0 +1,11 @@
+bats = find_program('bats')
+shell_test = {
+  'protocol': 'tap',
+  'timeout': 900,
+  'env': {'BUILD': meson.project_build_root(), 'SOURCE': meson.project_source_root(), 'NVCC': nvcc.full_path()},
+  'depends': [product, example_programs, benchmark_programs],
+}
+
+foreach name : ['nvcc', 'run', 'doctor', 'examples', 'bench']
+  test('apps_' + name, bats, args: ['--tap', files(name + '.bats')], kwargs: shell_test)
+endforeach

@@ -1,0 +1,58 @@
+#!/usr/bin/env bats
+# shellcheck source=tests/apps/common.bash
+source "$BATS_TEST_DIRNAME/../apps/common.bash"
+
+prefix=$BATS_FILE_TMPDIR/moved
+
+setup_file() {
+  "$SOURCE/tools/install" "$BUILD" "$BATS_FILE_TMPDIR/installed"
+  mv "$BATS_FILE_TMPDIR/installed" "$prefix"
+}
+
+uses_library_under() { ldd "$2" | grep -F "libadsm.so" | grep -qF "$1"; }
+
+@test "an installed tree works after a move, with no variable set" {
+  "$prefix/bin/adsm" doctor
+  "$prefix/bin/adsm" nvcc "$SOURCE/apps/examples/vector_add.cu" -o vector_add
+  uses_library_under "$prefix" vector_add
+  env -i PATH=/usr/bin:/bin XDG_CACHE_HOME="$XDG_CACHE_HOME" ./vector_add 1000
+  "$NVCC" -cudart shared "$square" -o shared
+  runs_on_adsm "$prefix/bin/adsm" run -- ./shared
+}
+
+@test "only the public headers are installed" {
+  [[ -f $prefix/include/adsm/adsm.h && ! -e $prefix/include/adsm/virtual.h ]]
+}
+
+@test "pkg-config serves nvcc and a C compiler" {
+  read -ra options < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs adsm)
+  "$NVCC" "$square" "${options[@]}" -o square
+  runs_on_adsm ./square
+  gcc -std=c11 -pedantic-errors -x c - "${options[@]}" -o plain <<'C'
+#include <adsm/adsm.h>
+int main(void) { return adsmMalloc(1) == NULL; }
+C
+  uses_library_under "$prefix" plain
+  ./plain
+}
+
+@test "CMake finds the package, and one line moves a CUDA target to adsm" {
+  cmake -S "$BATS_TEST_DIRNAME/cmake_project" -B . -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CUDA_COMPILER="$NVCC"
+  cmake --build .
+  runs_on_adsm ./square
+  uses_library_under "$prefix" vector_add
+  ./vector_add 1000
+}
+
+@test "the .deb holds a working adsm and names its libraries, and the tarball holds the sources" {
+  "$SOURCE/packaging/make-packages" "$BUILD" .
+  run -0 dpkg-deb --field adsm_*.deb Depends
+  output_has libstdc++6
+  dpkg-deb --extract adsm_*.deb root
+  root/usr/bin/adsm nvcc "$square" -o square
+  uses_library_under "$PWD/root" square
+  runs_on_adsm ./square
+
+  tar -xf adsm-*.tar.gz
+  [[ $(adsm-*/tools/source-files | sort) == $("$SOURCE/tools/source-files" | sort) && -x $(echo adsm-*/dev) ]]
+}
