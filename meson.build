@@ -30,10 +30,16 @@ subdir('libadsm')
 subdir('packaging')
 subdir('apps')
 # All that is installed: what ./dev builds when it needs no tests.
-alias_target('product', adsm_cli, get_variable('adsm_library', []), get_variable('vgpu_library', []),
-             get_variable('cudart_library', []))
+product = [adsm_cli, adsm_doctor, adsm_library, vgpu_library, cudart_library]
+alias_target('product', product)
+
+# For a project that has adsm as a subproject.
+adsm_dep = declare_dependency(link_with: adsm_library, include_directories: public_includes)
+meson.override_dependency('adsm', adsm_dep)
+meson.override_find_program('adsm', adsm_cli)
 
 if get_option('tests') and not meson.is_subproject()
   add_test_setup('default', is_default: true, env: {'XDG_CACHE_HOME': meson.project_build_root() / 'cache'})
   subdir('tests')
+  subdir('packaging/acceptance')
 endif
