@@ -53,9 +53,11 @@ bool sharedMemoryCollapses() {
 Machine describeMachine() {
   hwloc_topology_t topology = nullptr;
   if (hwloc_topology_init(&topology) != 0) throw std::runtime_error("hwloc does not start");
-  const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology, hwloc_topology_destroy);
+  const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology,
+                                                                                 hwloc_topology_destroy);
   hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  if (hwloc_topology_load(topology) != 0) throw std::runtime_error("hwloc cannot read this machine's topology");
+  if (hwloc_topology_load(topology) != 0)
+    throw std::runtime_error("hwloc cannot read this machine's topology");
 
   Machine machine;
   utsname system{};
@@ -67,12 +69,15 @@ Machine describeMachine() {
   machine.packages = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PACKAGE);
   machine.cores = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE);
   machine.hardwareThreads = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
-  for (hwloc_obj_t node = hwloc_get_obj_by_type(topology, HWLOC_OBJ_NUMANODE, 0); node != nullptr; node = node->next_cousin) {
+  for (hwloc_obj_t node = hwloc_get_obj_by_type(topology, HWLOC_OBJ_NUMANODE, 0); node != nullptr;
+       node = node->next_cousin) {
     machine.numaNodes.push_back({node->os_index, node->attr->numanode.local_memory, listOf(node->cpuset)});
   }
-  for (hwloc_obj_t card = hwloc_get_next_pcidev(topology, nullptr); card != nullptr; card = card->next_cousin) {
+  for (hwloc_obj_t card = hwloc_get_next_pcidev(topology, nullptr); card != nullptr;
+       card = card->next_cousin) {
     const auto& place = card->attr->pcidev;
-    machine.numaNodesNear[fmt::format("{:04x}:{:02x}:{:02x}.{:x}", place.domain, place.bus, place.dev, place.func)] =
+    machine.numaNodesNear[fmt::format("{:04x}:{:02x}:{:02x}.{:x}", place.domain, place.bus, place.dev,
+                                      place.func)] =
         listOf(hwloc_get_non_io_ancestor_obj(topology, card)->nodeset);
   }
   return machine;

@@ -19,15 +19,17 @@ struct Machine {
   std::string processorModel;
   int packages = 0, cores = 0, hardwareThreads = 0;
   std::vector<NumaNode> numaNodes;
-  std::map<std::string, std::string> numaNodesNear;  // from a PCI address, "0000:3b:00.0", to a list such as "0-1"
+  std::map<std::string, std::string>
+      numaNodesNear;  // from a PCI address, "0000:3b:00.0", to a list such as "0-1"
 };
 
 // As hwloc sees it, so HWLOC_SYNTHETIC and HWLOC_XMLFILE can stand in for any machine. Throws if hwloc fails.
 Machine describeMachine();
 
 struct HugePages {
-  std::string anonymousPolicy, sharedPolicy;  // Linux's words, such as "madvise"; "unavailable" if it has none
-  bool forSharedMemory = false;               // a trial mapping of a memfd got a huge page
+  std::string anonymousPolicy,
+      sharedPolicy;              // Linux's words, such as "madvise"; "unavailable" if it has none
+  bool forSharedMemory = false;  // a trial mapping of a memfd got a huge page
 };
 
 HugePages probeHugePages();

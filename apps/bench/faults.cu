@@ -1,5 +1,5 @@
-// What the CPU waits when it touches one word of a protected page block: the signal, the change of protection and,
-// for a read, the block's transfer.
+// What the CPU waits when it touches one word of a protected page block: the signal, the change of protection
+// and, for a read, the block's transfer.
 #include <benchmark/benchmark.h>
 
 #include <chrono>
@@ -40,7 +40,8 @@ void faults(benchmark::State& state, bool timeWrites) {
   const auto round = [&] {
     ++value;
     void* parameters[] = {&values, &value};
-    check(adsmLaunch(reinterpret_cast<const void*>(fill), {count / 256, 1, 1}, {256, 1, 1}, parameters, 0, nullptr));
+    check(adsmLaunch(reinterpret_cast<const void*>(fill), {count / 256, 1, 1}, {256, 1, 1}, parameters, 0,
+                     nullptr));
     check(adsmSync());
     const double read = timeFaults(values, [&](volatile int& word) {
       if (word != value) state.SkipWithError("the CPU read a stale value");

@@ -1,5 +1,5 @@
-// Programs whose time goes into transfers, each written four ways. This file uses only the CUDA runtime, and one
-// object of it is linked both to libadsm and to NVIDIA's runtime.
+// Programs whose time goes into transfers, each written four ways. This file uses only the CUDA runtime, and
+// one object of it is linked both to libadsm and to NVIDIA's runtime.
 //
 // A round is all that the user waits for: the CPU writes the inputs, a kernel runs, the CPU reads the output.
 #include <benchmark/benchmark.h>
@@ -48,7 +48,9 @@ struct ScaleInPlace {
 
 struct Generate {
   static constexpr int arrays = 1, inputs = 0;
-  __device__ static void apply(Word* values, Word*, Word*, int index, Word round) { values[index] = index ^ round; }
+  __device__ static void apply(Word* values, Word*, Word*, int index, Word round) {
+    values[index] = index ^ round;
+  }
   static Word expected(int index, Word round) { return index ^ round; }
 };
 
@@ -65,13 +67,14 @@ struct Phases {
 
   static void produce(const Pointers& host, Range range, Word round) {
     for (int array = 0; array < Program::inputs; ++array) {
-      for (int index = range.begin; index < range.end; ++index) host[array][index] = input(array, index, round);
+      for (int index = range.begin; index < range.end; ++index)
+        host[array][index] = input(array, index, round);
     }
   }
 
   static void launch(const Pointers& device, Range range, Word round, cudaStream_t stream = nullptr) {
-    compute<Program><<<(range.end - range.begin + 255) / 256, 256, 0, stream>>>(device[0], device[1], device[2],
-                                                                                range.begin, range.end, round);
+    compute<Program><<<(range.end - range.begin + 255) / 256, 256, 0, stream>>>(
+        device[0], device[1], device[2], range.begin, range.end, round);
     check(cudaGetLastError());
   }
 
@@ -168,7 +171,9 @@ template <typename Program>
 void pipelined(benchmark::State& state, Range all) {
   using Phase = Phases<Program>;
   constexpr int pieces = 16;
-  const auto piece = [&](int number) { return Range{all.end / pieces * number, all.end / pieces * (number + 1)}; };
+  const auto piece = [&](int number) {
+    return Range{all.end / pieces * number, all.end / pieces * (number + 1)};
+  };
   const Arrays host(Memory::pinned, Program::arrays, all.bytes());
   const Arrays device(Memory::device, Program::arrays, all.bytes());
   std::array<cudaStream_t, pieces> streams{};

@@ -21,14 +21,16 @@ void printHost(const os::Machine& machine) {
   fmt::print("Host\n  {}, {}\n  packages: {}, cores: {}, hardware threads: {}\n", machine.system,
              machine.processorModel, machine.packages, machine.cores, machine.hardwareThreads);
   for (const os::NumaNode& node : machine.numaNodes) {
-    fmt::print("  NUMA node {}: {:.1f} GiB, processors {}\n", node.number, gibibytes(node.memoryBytes), node.processors);
+    fmt::print("  NUMA node {}: {:.1f} GiB, processors {}\n", node.number, gibibytes(node.memoryBytes),
+               node.processors);
   }
   const os::HugePages huge = os::probeHugePages();
-  fmt::print("\nHuge pages\n  policy: {} for anonymous memory, {} for shared memory\n  {}\n", huge.anonymousPolicy,
-             huge.sharedPolicy,
-             huge.forSharedMemory ? "a trial mapping got a huge page"
-                                  : "a trial mapping got none (MADV_COLLAPSE needs Linux 6.1); adsm works without "
-                                    "them, but protects memory more slowly");
+  fmt::print("\nHuge pages\n  policy: {} for anonymous memory, {} for shared memory\n  {}\n",
+             huge.anonymousPolicy, huge.sharedPolicy,
+             huge.forSharedMemory
+                 ? "a trial mapping got a huge page"
+                 : "a trial mapping got none (MADV_COLLAPSE needs Linux 6.1); adsm works without "
+                   "them, but protects memory more slowly");
 }
 
 runtime::Settings printSettings() {
@@ -36,10 +38,11 @@ runtime::Settings printSettings() {
   fmt::print("\nSettings\n");
   for (const runtime::Setting& setting : runtime::settingTable()) {
     const auto value = given.find(std::string(setting.variable));
-    fmt::print("  {:<26}{}\n", setting.variable,
-               value != given.end() && !value->second.empty()
-                   ? value->second
-                   : fmt::format("{} (default)", setting.defaultValue.empty() ? "none" : setting.defaultValue));
+    fmt::print(
+        "  {:<26}{}\n", setting.variable,
+        value != given.end() && !value->second.empty()
+            ? value->second
+            : fmt::format("{} (default)", setting.defaultValue.empty() ? "none" : setting.defaultValue));
   }
   std::vector<std::string> warnings;  // the runtime prints them
   return runtime::parseSettings(given, warnings);
@@ -61,8 +64,11 @@ int printDevices(const os::Machine& machine) {
     }
     fmt::print("  {}: {}, sm_{}, {:.1f} GiB, driver's number {}{}\n", device, info.name, info.architecture,
                gibibytes(info.memoryBytes), info.ordinal,
-               near == machine.numaNodesNear.end() ? "" : fmt::format(", PCI {}, near NUMA node {}", address, near->second));
-    if (count > 1) fmt::print("     peer access: {}\n", peers.empty() ? "none" : fmt::to_string(fmt::join(peers, " ")));
+               near == machine.numaNodesNear.end()
+                   ? ""
+                   : fmt::format(", PCI {}, near NUMA node {}", address, near->second));
+    if (count > 1)
+      fmt::print("     peer access: {}\n", peers.empty() ? "none" : fmt::to_string(fmt::join(peers, " ")));
   }
   return count;
 }

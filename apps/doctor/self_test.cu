@@ -4,8 +4,6 @@
 #include <memory>
 #include <vector>
 
-
-
 namespace adsm::doctor {
 namespace {
 
@@ -85,7 +83,8 @@ std::string testSplit(bool maySplit) {
     expected.swap(next);
   }
   expectAll([&](int index) { return values[index] == expected[index]; });
-  if (!maySplit) return "a stencil ran on one device (`adsm doctor --devices cuda:0,0` splits it on one card)";
+  if (!maySplit)
+    return "a stencil ran on one device (`adsm doctor --devices cuda:0,0` splits it on one card)";
 
   const adsmStats after = currentStats();
   if (after.splitLaunches - before.splitLaunches != steps) throw std::runtime_error("a launch was not split");

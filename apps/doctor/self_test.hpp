@@ -14,7 +14,8 @@ inline void check(adsmError_t error) {
 
 struct SelfTest {
   const char* name;
-  // Says what it saw, or throws. `maySplit`: there are several devices, and the settings let a launch use them.
+  // Says what it saw, or throws. `maySplit`: there are several devices, and the settings let a launch use
+  // them.
   std::string (*run)(bool maySplit);
 };
 

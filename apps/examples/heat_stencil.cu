@@ -1,5 +1,6 @@
-// Heat spreads over a plate whose edges keep their temperature. Each device keeps its band of the plate from step
-// to step, and only the rows between bands move. Now and then the CPU heats one cell, through the same pointer.
+// Heat spreads over a plate whose edges keep their temperature. Each device keeps its band of the plate from
+// step to step, and only the rows between bands move. Now and then the CPU heats one cell, through the same
+// pointer.
 #include <utility>
 #include <vector>
 
@@ -55,11 +56,12 @@ int main(int argc, char** argv) {
   check(adsmSync());
 
   std::vector<float> firstOnCpu(simulation.cells()), secondOnCpu(simulation.cells());
-  const float* expected = simulation.run(firstOnCpu.data(), secondOnCpu.data(), [&](const float* plate, float* next) {
-    for (int y = 0; y < height; ++y) {
-      for (int x = 0; x < width; ++x) next[y * width + x] = nextTemperature(plate, x, y, width, height);
-    }
-  });
+  const float* expected =
+      simulation.run(firstOnCpu.data(), secondOnCpu.data(), [&](const float* plate, float* next) {
+        for (int y = 0; y < height; ++y) {
+          for (int x = 0; x < width; ++x) next[y * width + x] = nextTemperature(plate, x, y, width, height);
+        }
+      });
 
   std::size_t wrong = 0;
   for (int cell = 0; cell < simulation.cells(); ++cell) wrong += result[cell] != expected[cell];

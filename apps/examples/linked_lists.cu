@@ -1,5 +1,5 @@
-// Pointers stored in shared memory mean the same to both sides. The CPU builds linked lists node by node, a kernel
-// sums and reverses each, and the CPU follows the links that the kernel wrote.
+// Pointers stored in shared memory mean the same to both sides. The CPU builds linked lists node by node, a
+// kernel sums and reverses each, and the CPU follows the links that the kernel wrote.
 #include "example.hpp"
 
 struct Node {

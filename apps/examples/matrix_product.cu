@@ -1,12 +1,13 @@
-// A tiled matrix product with shared memory and barriers, launched with <<< >>>. When it is split, each device
-// gets its rows of the left matrix and a copy of the right one.
+// A tiled matrix product with shared memory and barriers, launched with <<< >>>. When it is split, each
+// device gets its rows of the left matrix and a copy of the right one.
 #include <vector>
 
 #include "example.hpp"
 
 constexpr int tile = 16;
 
-__global__ void multiply(const float* left, const float* right, float* product, int rows, int inner, int columns) {
+__global__ void multiply(const float* left, const float* right, float* product, int rows, int inner,
+                         int columns) {
   __shared__ float leftTile[tile][tile];
   __shared__ float rightTile[tile][tile];
   const int x = threadIdx.x;
@@ -55,7 +56,8 @@ int main(int argc, char** argv) {
         expected[column] += left[row * inner + term] * right[term * columns + column];
       }
     }
-    for (int column = 0; column < columns; ++column) wrong += product[row * columns + column] != expected[column];
+    for (int column = 0; column < columns; ++column)
+      wrong += product[row * columns + column] != expected[column];
   }
   for (float* matrix : {left, right, product}) check(adsmFree(matrix));
   return report(wrong, rows * columns);

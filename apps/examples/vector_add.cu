@@ -22,8 +22,8 @@ int main(int argc, char** argv) {
   }
 
   void* parameters[] = {&left, &right, &sum, &count};
-  check(adsmLaunch(reinterpret_cast<const void*>(add), {blocksFor(count, 256), 1, 1}, {256, 1, 1}, parameters, 0,
-                   nullptr));
+  check(adsmLaunch(reinterpret_cast<const void*>(add), {blocksFor(count, 256), 1, 1}, {256, 1, 1}, parameters,
+                   0, nullptr));
   check(adsmSync());
 
   std::size_t wrong = 0;

@@ -1,6 +1,7 @@
-// Kernel, cublasSgemm, kernel, with no wait between them: a library that adsm cannot see into must be ordered with
-// adsm's own work. It runs on cudaMalloc memory, as an unmodified program would, and on shared memory through the
-// scope. cuBLAS is loaded at run time, so that the acceptance pack is built and starts without it.
+// Kernel, cublasSgemm, kernel, with no wait between them: a library that adsm cannot see into must be ordered
+// with adsm's own work. It runs on cudaMalloc memory, as an unmodified program would, and on shared memory
+// through the scope. cuBLAS is loaded at run time, so that the acceptance pack is built and starts without
+// it.
 #include <adsm/adsm.h>
 
 #include <vector>
@@ -51,8 +52,8 @@ class Cublas {
     constexpr int notTransposed = 0;
     const float one = 1;
     const float zero = 0;
-    require(sgemm_(handle_, notTransposed, notTransposed, side, side, side, &one, left, side, right, side, &zero,
-                   product, side),
+    require(sgemm_(handle_, notTransposed, notTransposed, side, side, side, &one, left, side, right, side,
+                   &zero, product, side),
             "cublasSgemm");
   }
 

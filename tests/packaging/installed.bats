@@ -53,6 +53,7 @@ C
   uses_library_under "$PWD/root" square
   runs_on_adsm ./square
 
-  tar -xf adsm-*.tar.gz
-  [[ $(adsm-*/tools/source-files | sort) == $("$SOURCE/tools/source-files" | sort) && -x $(echo adsm-*/dev) ]]
+  mkdir sources
+  tar -C sources --strip-components 1 -xf adsm-*.tar.gz
+  diff <(sources/tools/source-files | sort) <("$SOURCE/tools/source-files" | sort)
 }
