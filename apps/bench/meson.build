@@ -11,4 +11,5 @@ benchmark_programs = [
   executable('faults', custom_target(input: 'faults.cu', kwargs: cuda_object), kwargs: cuda_program,
              dependencies: google_benchmark),
 ]
-alias_target('benchmarks', benchmark_programs)
+subdir('virtual_gpu')
+alias_target('benchmarks', benchmark_programs, virtual_gpu_benchmark)
