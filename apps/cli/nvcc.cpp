@@ -91,6 +91,8 @@ os::Command nvccCommand(const Layout& layout, std::span<const std::string> argum
   os::Command command = {nvcc, "-L" + layout.linkerAliases.string(), "-L" + layout.library.string(),
                          "-I" + layout.headers.string()};
   std::ranges::remove_copy_if(arguments, std::back_inserter(command), isCudartFile);
+  // nvlink is given the user's libraries too, and would warn about an archive that is a linker script.
+  std::ranges::replace(command, "-lcudart_static", "-lcudart");
 
   os::Command dryRun = command;
   dryRun.insert(dryRun.begin() + 1, "--dryrun");
