@@ -33,7 +33,8 @@ std::vector<std::string> loadedLibraries() {
   std::vector<std::string> names;
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t, void* list) {
-        static_cast<std::vector<std::string>*>(list)->push_back(std::filesystem::path(info->dlpi_name).filename());
+        static_cast<std::vector<std::string>*>(list)->push_back(
+            std::filesystem::path(info->dlpi_name).filename());
         return 0;
       },
       &names);

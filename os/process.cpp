@@ -43,7 +43,8 @@ std::uint64_t addressSpaceLimit() {
 void startServiceThread(const char* name, std::function<void()> body) {
   sigset_t blocked;
   sigfillset(&blocked);
-  for (const int synchronous : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT}) sigdelset(&blocked, synchronous);
+  for (const int synchronous : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT})
+    sigdelset(&blocked, synchronous);
   sigset_t saved;
   pthread_sigmask(SIG_SETMASK, &blocked, &saved);
   const auto restore = [](const sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };

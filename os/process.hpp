@@ -12,7 +12,8 @@ std::map<std::string, std::string> environmentStartingWith(const std::string& pr
 std::uint64_t memoryAndSwapBytes();
 std::uint64_t addressSpaceLimit();  // ulimit -v; the largest value if there is none
 
-// Starts a thread that nobody joins, and that leaves the program's asynchronous signals to the program's threads.
+// Starts a thread that nobody joins, and that leaves the program's asynchronous signals to the program's
+// threads.
 void startServiceThread(const char* name, std::function<void()> body);
 
 void aroundFork(void (*before)(), void (*inParent)(), void (*inChild)());

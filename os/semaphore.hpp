@@ -7,8 +7,8 @@
 
 namespace adsm::os {
 
-// A semaphore that a signal handler may post and wait on: both come down to a futex, with no lock or allocation.
-// A waiter may destroy it as soon as its wait returns.
+// A semaphore that a signal handler may post and wait on: both come down to a futex, with no lock or
+// allocation. A waiter may destroy it as soon as its wait returns.
 class Semaphore {
  public:
   Semaphore() { sem_init(&semaphore_, 0, 0); }

@@ -13,8 +13,8 @@ struct Fault {
   Access access = Access::unknown;
 };
 
-// Runs in a signal handler, on the faulting thread. True retries the instruction; false passes the fault on, so
-// that a real one still kills. No signal is blocked meanwhile, so it may also leave by siglongjmp.
+// Runs in a signal handler, on the faulting thread. True retries the instruction; false passes the fault on,
+// so that a real one still kills. No signal is blocked meanwhile, so it may also leave by siglongjmp.
 using FaultHandler = bool (*)(const Fault& fault);
 
 // For SIGSEGV and SIGBUS, for the life of the process. Each shared object may add up to four.

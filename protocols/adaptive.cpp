@@ -1,5 +1,5 @@
-// adaptive: only footprints move. What a kernel only reads stays valid on the host, and what it does not touch is
-// left alone; both follow from asking for nothing more. What it wholly overwrites is not sent.
+// adaptive: only footprints move. What a kernel only reads stays valid on the host, and what it does not
+// touch is left alone; both follow from asking for nothing more. What it wholly overwrites is not sent.
 #include "protocols/protocols.hpp"
 
 namespace adsm::protocols {

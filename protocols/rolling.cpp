@@ -1,4 +1,5 @@
-// rolling: lazy by page block, with a bound on dirty blocks. Past it the oldest is sent while the CPU goes on.
+// rolling: lazy by page block, with a bound on dirty blocks. Past it the oldest is sent while the CPU goes
+// on.
 #include <deque>
 
 #include "protocols/protocols.hpp"
@@ -13,14 +14,17 @@ struct Rolling {
   std::uint64_t objectCount = 0;
 
   // As first published: two blocks for each allocation.
-  std::uint64_t bound() const { return mechanism->rollingSize != 0 ? mechanism->rollingSize : 2 * objectCount; }
+  std::uint64_t bound() const {
+    return mechanism->rollingSize != 0 ? mechanism->rollingSize : 2 * objectCount;
+  }
 
   void onAllocate(adsmRange) { ++objectCount; }
 
   void onFree(adsmRange object) {
     --objectCount;
     if (onHost.erase(object.begin) == 0) return;
-    std::erase_if(dirty, [&](adsmRange block) { return object.begin <= block.begin && block.end <= object.end; });
+    std::erase_if(dirty,
+                  [&](adsmRange block) { return object.begin <= block.begin && block.end <= object.end; });
   }
 
   adsmRange onFault(const adsmFault* fault) {

@@ -15,16 +15,16 @@ extern "C" {
 
 typedef enum {
   adsmSuccess = 0,
-  adsmErrorInvalidValue = 1,  /* a bad argument */
-  adsmErrorOutOfMemory = 2,   /* on the host or on a device */
+  adsmErrorInvalidValue = 1,   /* a bad argument */
+  adsmErrorOutOfMemory = 2,    /* on the host or on a device */
   adsmErrorInvalidSetting = 3, /* a bad ADSM_ variable, or a plug-in that does not load */
-  adsmErrorDriver = 4,        /* the driver is missing or has failed */
-  adsmErrorInvalidLaunch = 5, /* a grid, block or shared memory size past the limits */
-  adsmErrorInvalidKernel = 6, /* not a kernel, or no kernel of that name */
-  adsmErrorNoPtx = 7,         /* the kernel was built without PTX */
-  adsmErrorInvalidModule = 8, /* a file that cannot be read, or PTX that cannot be run */
-  adsmErrorInvalidHandle = 9, /* not a live stream, event or module */
-  adsmErrorNotReady = 10,     /* from a query: work is still running */
+  adsmErrorDriver = 4,         /* the driver is missing or has failed */
+  adsmErrorInvalidLaunch = 5,  /* a grid, block or shared memory size past the limits */
+  adsmErrorInvalidKernel = 6,  /* not a kernel, or no kernel of that name */
+  adsmErrorNoPtx = 7,          /* the kernel was built without PTX */
+  adsmErrorInvalidModule = 8,  /* a file that cannot be read, or PTX that cannot be run */
+  adsmErrorInvalidHandle = 9,  /* not a live stream, event or module */
+  adsmErrorNotReady = 10,      /* from a query: work is still running */
   adsmErrorNotSupported = 11,
   /* After one of these, all later work fails, and data that only a device held is lost. */
   adsmErrorIllegalAddress = 12,
@@ -38,8 +38,8 @@ typedef struct CUstream_st* adsmStream_t; /* the same type as cudaStream_t; NULL
 typedef struct CUevent_st* adsmEvent_t;   /* the same type as cudaEvent_t */
 typedef struct adsmModule* adsmModule_t;
 
-/* The full message, if `error` is this thread's latest failure; else what the code means. Never NULL. The text
- * stays valid until this thread's next failure. */
+/* The full message, if `error` is this thread's latest failure; else what the code means. Never NULL. The
+ * text stays valid until this thread's next failure. */
 ADSM_API const char* adsmGetErrorString(adsmError_t error);
 
 /* Shared memory. adsmAlloc's reads as zero, and starts on a page of its own. */
@@ -50,10 +50,10 @@ ADSM_API void* adsmCalloc(size_t count, size_t bytes);
 ADSM_API void* adsmRealloc(void* ptr, size_t bytes);
 ADSM_API void* adsmAlignedAlloc(size_t alignment, size_t bytes);
 
-/* `kernel` is a __global__ function's address or a handle from adsmModuleGetKernel. args[i] points at argument i.
- * The launch is asynchronous; a host access to its data waits for it. */
-ADSM_API adsmError_t adsmLaunch(const void* kernel, adsmDim3 grid, adsmDim3 block, void** args, size_t sharedBytes,
-                                adsmStream_t stream);
+/* `kernel` is a __global__ function's address or a handle from adsmModuleGetKernel. args[i] points at
+ * argument i. The launch is asynchronous; a host access to its data waits for it. */
+ADSM_API adsmError_t adsmLaunch(const void* kernel, adsmDim3 grid, adsmDim3 block, void** args,
+                                size_t sharedBytes, adsmStream_t stream);
 ADSM_API adsmError_t adsmSync(void);
 
 /* Kernels from a PTX or fat binary file. A module stays loaded until the process ends. */
@@ -68,8 +68,8 @@ ADSM_API adsmError_t adsmStreamDestroy(adsmStream_t stream);
 ADSM_API adsmError_t adsmStreamSync(adsmStream_t stream);
 ADSM_API adsmError_t adsmStreamQuery(adsmStream_t stream);
 ADSM_API adsmError_t adsmStreamWaitEvent(adsmStream_t stream, adsmEvent_t event);
-/* Runs `function` on a thread of the runtime once the stream's work is done. It may touch shared memory, and must
- * not launch or wait. A launch behind it waits for it, in its caller. */
+/* Runs `function` on a thread of the runtime once the stream's work is done. It may touch shared memory, and
+ * must not launch or wait. A launch behind it waits for it, in its caller. */
 ADSM_API adsmError_t adsmLaunchHostFunc(adsmStream_t stream, void (*function)(void* user), void* user);
 ADSM_API adsmError_t adsmEventCreate(adsmEvent_t* event);
 ADSM_API adsmError_t adsmEventDestroy(adsmEvent_t event);
@@ -79,11 +79,12 @@ ADSM_API adsmError_t adsmEventElapsedTime(float* milliseconds, adsmEvent_t start
 
 typedef enum { adsmAccessRead = 1, adsmAccessWrite = 2, adsmAccessReadWrite = 3 } adsmAccess_t;
 
-/* A scope in which code that adsm cannot rewrite (cuBLAS, a kernel with no PTX) uses shared memory. Begin makes the
- * range resident on the first device, in stream order, and gives its device address. Queue the foreign work on the
- * same stream, then call End with the same `ptr`. Nothing else may use the range in between. */
-ADSM_API adsmError_t adsmDeviceAccessBegin(void** devicePtr, const void* ptr, size_t bytes, adsmAccess_t access,
-                                           adsmStream_t stream);
+/* A scope in which code that adsm cannot rewrite (cuBLAS, a kernel with no PTX) uses shared memory. Begin
+ * makes the range resident on the first device, in stream order, and gives its device address. Queue the
+ * foreign work on the same stream, then call End with the same `ptr`. Nothing else may use the range in
+ * between. */
+ADSM_API adsmError_t adsmDeviceAccessBegin(void** devicePtr, const void* ptr, size_t bytes,
+                                           adsmAccess_t access, adsmStream_t stream);
 ADSM_API adsmError_t adsmDeviceAccessEnd(const void* ptr);
 
 #define ADSM_MAX_DEVICES 16
@@ -91,10 +92,10 @@ ADSM_API adsmError_t adsmDeviceAccessEnd(const void* ptr);
 typedef struct {
   char name[128];
   size_t memoryBytes;
-  int ordinal;             /* the driver's; two logical devices on one card share it */
-  int architecture;        /* 90 for sm_90 */
-  char pciBusId[16];       /* "0000:3b:00.0" */
-  uint32_t peers;          /* bit i: it can reach device i's memory */
+  int ordinal;       /* the driver's; two logical devices on one card share it */
+  int architecture;  /* 90 for sm_90 */
+  char pciBusId[16]; /* "0000:3b:00.0" */
+  uint32_t peers;    /* bit i: it can reach device i's memory */
 } adsmDeviceInfo;
 ADSM_API adsmError_t adsmGetDeviceCount(int* count);
 ADSM_API adsmError_t adsmGetDeviceInfo(adsmDeviceInfo* info, int device);

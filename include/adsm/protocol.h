@@ -1,10 +1,11 @@
 /* The interface between adsm and a coherence protocol.
  *
- * The mechanism is the runtime's: it protects pages, copies, waits, and always brings a kernel's footprint to its
- * device and a faulting page to the host. A protocol decides what else moves, and when. With one exception, `skip`,
- * nothing that it does can change a program's results.
+ * The mechanism is the runtime's: it protects pages, copies, waits, and always brings a kernel's footprint to
+ * its device and a faulting page to the host. A protocol decides what else moves, and when. With one
+ * exception, `skip`, nothing that it does can change a program's results.
  *
- * The runtime makes one call into a protocol at a time. A protocol must not touch shared memory or call adsm.h. */
+ * The runtime makes one call into a protocol at a time. A protocol must not touch shared memory or call
+ * adsm.h. */
 #ifndef ADSM_PROTOCOL_H
 #define ADSM_PROTOCOL_H
 
@@ -17,8 +18,8 @@ extern "C" {
 
 #define ADSM_PROTOCOL_VERSION 1
 
-/* Addresses from `begin` up to, and not including, `end`. An object is the range of one shared allocation; small
- * adsmMalloc allocations share one. */
+/* Addresses from `begin` up to, and not including, `end`. An object is the range of one shared allocation;
+ * small adsmMalloc allocations share one. */
 typedef struct {
   uint64_t begin, end;
 } adsmRange;
@@ -34,7 +35,8 @@ struct adsmMechanism {
   uint64_t blockSize;   /* ADSM_BLOCK_SIZE, in whole pages */
   uint64_t rollingSize; /* ADSM_ROLLING_SIZE; 0 for auto */
 
-  /* Uploads what only the host holds: to the device that last used it, or spread evenly. The host keeps its copy. */
+  /* Uploads what only the host holds: to the device that last used it, or spread evenly. The host keeps its
+   * copy. */
   void (*send)(adsmMechanism* mechanism, adsmRange range);
   /* Downloads what the host lacks. The devices keep their copies. */
   void (*fetch)(adsmMechanism* mechanism, adsmRange range);
@@ -42,10 +44,11 @@ struct adsmMechanism {
   void (*invalidateHost)(adsmMechanism* mechanism, adsmRange range);
   /* Fetches, then drops the devices' copies. */
   void (*invalidateDevices)(adsmMechanism* mechanism, adsmRange range);
-  /* Lets the host read and write without a fault, as if it had written. Does nothing if that would need a wait. */
+  /* Lets the host read and write without a fault, as if it had written. Does nothing if that would need a
+   * wait. */
   void (*open)(adsmMechanism* mechanism, adsmRange range);
-  /* Only in beforeLaunch: these bytes need not reach the kernel. If it reads them, or does not write all of them,
-   * results are wrong. */
+  /* Only in beforeLaunch: these bytes need not reach the kernel. If it reads them, or does not write all of
+   * them, results are wrong. */
   void (*skip)(adsmMechanism* mechanism, adsmRanges ranges);
 };
 
@@ -76,8 +79,8 @@ typedef struct {
   void* (*create)(adsmMechanism* mechanism);
   void (*onAllocate)(void* state, adsmRange object);
   void (*onFree)(void* state, adsmRange object);
-  /* Returns the range to fetch and open; after a write fault all of it counts as written. The runtime cuts it to
-   * the object, and adds the faulting page. NULL: the block. */
+  /* Returns the range to fetch and open; after a write fault all of it counts as written. The runtime cuts it
+   * to the object, and adds the faulting page. NULL: the block. */
   adsmRange (*onFault)(void* state, const adsmFault* fault);
   void (*beforeLaunch)(void* state, const adsmLaunchInfo* launch);
   void (*afterLaunch)(void* state, const adsmLaunchInfo* launch); /* it is queued, and may not have run yet */

@@ -1,5 +1,5 @@
-/* What the virtual GPUs' library exports beside the CUDA driver API. For adsm's loader and its tests; it is not
- * installed. */
+/* What the virtual GPUs' library exports beside the CUDA driver API. For adsm's loader and its tests; it is
+ * not installed. */
 #ifndef ADSM_VIRTUAL_H
 #define ADSM_VIRTUAL_H
 
@@ -19,12 +19,12 @@ typedef void (*adsmVirtualConfigureFunction)(const adsmVirtualMachine* machine);
 /* "adsmVirtualRemoteBytes": bytes that kernels have read or written in another device's memory. */
 typedef uint64_t (*adsmVirtualRemoteBytesFunction)(void);
 
-/* "adsmVirtualLastFailure": what the most recent failure of a call or a kernel was, in words; never NULL. The text
- * stays valid until this thread asks again. */
+/* "adsmVirtualLastFailure": what the most recent failure of a call or a kernel was, in words; never NULL. The
+ * text stays valid until this thread asks again. */
 typedef const char* (*adsmVirtualLastFailureFunction)(void);
 
-/* "adsmVirtualRecord": in checking mode, has every access of a kernel to global memory reported, one call at a
- * time, from the moment of this call. NULL ends that. */
+/* "adsmVirtualRecord": in checking mode, has every access of a kernel to global memory reported, one call at
+ * a time, from the moment of this call. NULL ends that. */
 typedef struct {
   uint64_t address;
   uint32_t size;

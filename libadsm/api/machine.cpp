@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-
 #include "libadsm/api/boundary.hpp"
 #include "libadsm/runtime/runtime.hpp"
 
@@ -20,8 +19,8 @@ adsmError_t adsmGetDeviceInfo(adsmDeviceInfo* info, int device) {
   return guarded([&] {
     const std::vector<adsmDeviceInfo> devices = runtime::devices();
     if (device < 0 || device >= std::ssize(devices)) {
-      throw Error(adsmErrorInvalidValue,
-                  fmt::format("there is no device {}; there are {}, numbered from 0", device, devices.size()));
+      throw Error(adsmErrorInvalidValue, fmt::format("there is no device {}; there are {}, numbered from 0",
+                                                     device, devices.size()));
     }
     *ADSM_REQUIRED(info) = devices[device];
   });
@@ -30,7 +29,8 @@ adsmError_t adsmGetDeviceInfo(adsmDeviceInfo* info, int device) {
 adsmError_t adsmGetStats(adsmStats* stats) {
   return guarded([&] {
     if (ADSM_REQUIRED(stats)->size != sizeof *stats) {
-      throw Error(adsmErrorInvalidValue, "set the `size` of an adsmStats to sizeof(adsmStats) before asking for it");
+      throw Error(adsmErrorInvalidValue,
+                  "set the `size` of an adsmStats to sizeof(adsmStats) before asking for it");
     }
     *stats = runtime::stats();
   });

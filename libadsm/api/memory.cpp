@@ -64,7 +64,8 @@ void* adsmRealloc(void* ptr, size_t bytes) {
   return likeLibc([&]() -> void* {
     const std::optional<runtime::Allocation> old = runtime::findAllocation(ptr);
     if (!old || old->base != ptr || old->kind != runtime::MemoryKind::shared) {
-      throw Error(adsmErrorInvalidValue, fmt::format("cannot resize {}: it is not the start of shared memory", ptr));
+      throw Error(adsmErrorInvalidValue,
+                  fmt::format("cannot resize {}: it is not the start of shared memory", ptr));
     }
     if (bytes <= old->bytes && bytes > old->bytes / 2) return ptr;
     void* moved = bytes == 0 ? nullptr : runtime::allocateObject(bytes, alignof(std::max_align_t));

@@ -8,8 +8,12 @@ namespace runtime = adsm::runtime;
 adsmError_t adsmLaunch(const void* kernel, adsmDim3 grid, adsmDim3 block, void** args, size_t sharedBytes,
                        adsmStream_t stream) {
   return guarded([&] {
-    runtime::launch(
-        {ADSM_REQUIRED(kernel), {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, args, sharedBytes, stream});
+    runtime::launch({ADSM_REQUIRED(kernel),
+                     {grid.x, grid.y, grid.z},
+                     {block.x, block.y, block.z},
+                     args,
+                     sharedBytes,
+                     stream});
   });
 }
 
@@ -34,7 +38,8 @@ adsmError_t adsmModuleGetKernel(const void** kernel, adsmModule_t module, const 
 adsmError_t adsmModuleGetVariable(void** ptr, size_t* bytes, adsmModule_t module, const char* name) {
   return guarded([&] {
     *ADSM_REQUIRED(ptr) = nullptr;
-    const std::span variable = runtime::variable(reinterpret_cast<runtime::Module*>(module), ADSM_REQUIRED(name));
+    const std::span variable =
+        runtime::variable(reinterpret_cast<runtime::Module*>(module), ADSM_REQUIRED(name));
     *ptr = variable.data();
     if (bytes != nullptr) *bytes = variable.size();
   });

@@ -57,11 +57,12 @@ std::unique_ptr<Driver> Driver::openNvidia(std::string& absence) {
     return nullptr;
   }
   if (result != CUDA_SUCCESS) {
-    throw Error(adsmErrorDriver,
-                fmt::format("the NVIDIA driver is installed but cuInit fails with error {}; repair it (nvidia-smi "
-                            "may say how), or set ADSM_DEVICES=virtual:2 to run without it",
-                            static_cast<int>(result)),
-                result);
+    throw Error(
+        adsmErrorDriver,
+        fmt::format("the NVIDIA driver is installed but cuInit fails with error {}; repair it (nvidia-smi "
+                    "may say how), or set ADSM_DEVICES=virtual:2 to run without it",
+                    static_cast<int>(result)),
+        result);
   }
   return driver;
 }
@@ -69,7 +70,8 @@ std::unique_ptr<Driver> Driver::openNvidia(std::string& absence) {
 std::unique_ptr<Driver> Driver::openVirtual(const std::string& path, const adsmVirtualMachine& machine) {
   std::string failure;
   const std::optional<os::Library> library = os::Library::open(path, failure);
-  const auto configure = library ? library->find<adsmVirtualConfigureFunction>("adsmVirtualConfigure") : nullptr;
+  const auto configure =
+      library ? library->find<adsmVirtualConfigureFunction>("adsmVirtualConfigure") : nullptr;
   if (configure == nullptr) {
     throw Error(adsmErrorDriver, fmt::format("cannot load the virtual GPUs from {}: {}", path, failure));
   }
@@ -91,10 +93,11 @@ CUresult Driver::initialise() {
   int installed = 0;
   const auto lookUp = library_.find<PFN_cuGetProcAddress_v12000>("cuGetProcAddress_v2");
   if (getVersion(&installed) != CUDA_SUCCESS || installed < oldestDriver || lookUp == nullptr) {
-    throw Error(adsmErrorDriver,
-                fmt::format("the NVIDIA driver supports CUDA {}.{}, and adsm needs CUDA 13; install driver 580 or "
-                            "later, or set ADSM_DEVICES=virtual:2",
-                            installed / 1000, installed % 1000 / 10));
+    throw Error(
+        adsmErrorDriver,
+        fmt::format("the NVIDIA driver supports CUDA {}.{}, and adsm needs CUDA 13; install driver 580 or "
+                    "later, or set ADSM_DEVICES=virtual:2",
+                    installed / 1000, installed % 1000 / 10));
   }
   const auto resolve = [&](const char* name, int version) {
     void* function = nullptr;
@@ -113,8 +116,10 @@ CUresult Driver::initialise() {
 
 Error Driver::errorFor(CUresult result, std::string_view action) const {
   const char* meaning = nullptr;
-  if (GetErrorString == nullptr || GetErrorString(result, &meaning) != CUDA_SUCCESS) meaning = "unknown error";
-  std::string message = fmt::format("cannot {}: {} (CUDA error {})", action, meaning, static_cast<int>(result));
+  if (GetErrorString == nullptr || GetErrorString(result, &meaning) != CUDA_SUCCESS)
+    meaning = "unknown error";
+  std::string message =
+      fmt::format("cannot {}: {} (CUDA error {})", action, meaning, static_cast<int>(result));
   if (const auto detail = library_.find<adsmVirtualLastFailureFunction>("adsmVirtualLastFailure")) {
     if (const char* text = detail(); *text != '\0') message += fmt::format(": {}", text);
   }

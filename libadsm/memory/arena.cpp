@@ -42,7 +42,8 @@ bool Arena::protect(Range pages, Protection protection) {
   return true;
 }
 
-// Each run of pages with its own protection is a mapping, and Linux limits their number. This makes them one again.
+// Each run of pages with its own protection is a mapping, and Linux limits their number. This makes them one
+// again.
 void Arena::closeEverything() {
   if (!protect(range_, Protection::none)) os::die("cannot protect shared memory");
 }

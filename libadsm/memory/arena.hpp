@@ -19,7 +19,8 @@ class Arena {
   // Add this to an address for the runtime's view of it, which is always writable.
   std::uint64_t viewOffset() const { return mapping_.openView() - mapping_.guardedView(); }
 
-  // These take whole pages. Either may leave other pages with less access than before, which only costs a fault.
+  // These take whole pages. Either may leave other pages with less access than before, which only costs a
+  // fault.
   void allowAtMost(Range pages, Protection most);
   void allowAtLeast(Range pages, Protection least);
   Protection protectionAt(std::uint64_t address) const { return protections_.at(address); }

@@ -84,7 +84,8 @@ std::vector<FenceSet> Coherence::prepare(std::span<const Claim> claims, const Ra
 void Coherence::commit(const Claim& claim, Fence done, bool signalling) {
   directory_.forEach(claim.touched, [&](Region& region, const RangeSet& touched) {
     const RangeSet written = claim.written & region.bytes;
-    // A scope for foreign code commits long after it prepared, and a neighbour's fault may have reopened the pages.
+    // A scope for foreign code commits long after it prepared, and a neighbour's fault may have reopened the
+    // pages.
     restrictHost(region, written, Protection::none);
     if (written != touched) region.uses.record(claim.device, touched, Access::read, done);
     region.uses.record(claim.device, written, Access::write, done);
@@ -113,16 +114,18 @@ void Coherence::back(int device, const RangeSet& chunks) {
 
   machine_->wait(machine_->allWork(), nullptr);
   reclaimFreed();
-  const RangeSet keep = device != 0 ? chunks : chunks | window.chunksOf(RangeSet::unionOf({held_.begin(), held_.end()}));
+  const RangeSet keep =
+      device != 0 ? chunks : chunks | window.chunksOf(RangeSet::unionOf({held_.begin(), held_.end()}));
   const adsmDeviceInfo& info = (*machine_)[device].info();
   while (const std::uint64_t lacking = window.map(chunks)) {
     const RangeSet victims = window.leastUsed(keep, lacking);
     if (victims.empty() || chunks.bytes() > info.memoryBytes) {
-      throw Error(adsmErrorOutOfMemory,
-                  fmt::format("out of device memory: this work touches {} MiB on device {} ({}), where {} MiB of {} "
-                              "MiB can be had; use more or larger devices, or launch on a part of the data at a time",
-                              chunks.bytes() >> 20, device, info.name, (chunks.bytes() - lacking + victims.bytes()) >> 20,
-                              info.memoryBytes >> 20));
+      throw Error(
+          adsmErrorOutOfMemory,
+          fmt::format("out of device memory: this work touches {} MiB on device {} ({}), where {} MiB of {} "
+                      "MiB can be had; use more or larger devices, or launch on a part of the data at a time",
+                      chunks.bytes() >> 20, device, info.name,
+                      (chunks.bytes() - lacking + victims.bytes()) >> 20, info.memoryBytes >> 20));
     }
     evict(device, victims);
   }
@@ -131,7 +134,8 @@ void Coherence::back(int device, const RangeSet& chunks) {
 void Coherence::evict(int device, const RangeSet& chunks) {
   directory_.forEach(chunks, [&](Region& region, const RangeSet& leaving) {
     for (const Range range : leaving) {
-      fetch(region, region.holders.where(range, [&](Holders holders) { return holders == Holders::only(device); }));
+      fetch(region,
+            region.holders.where(range, [&](Holders holders) { return holders == Holders::only(device); }));
     }
   });
   machine_->wait(machine_->allWork(), nullptr);
@@ -153,7 +157,8 @@ void Coherence::deliver(Region& region, int device, const RangeSet& ranges, cons
   const std::uint32_t peers = (*machine_)[device].info().peers;
   Sources sources;
   for (const Range range : missing - skipped) {
-    region.holders.forEach(range, [&](Range piece, Holders holders) { sources.add(bestSource(holders, peers), piece); });
+    region.holders.forEach(
+        range, [&](Range piece, Holders holders) { sources.add(bestSource(holders, peers), piece); });
   }
   for (const auto& [from, pieces] : sources) copy(region, device, from, pieces);
 }
@@ -307,9 +312,8 @@ void Coherence::invalidateHost(Region& region, Range range) {
 
 void Coherence::invalidateDevices(Region& region, Range range) {
   fetch(region, RangeSet(range));
-  region.holders.update(range, [](Holders holders) {
-    return holders.isNeverWritten() ? holders : Holders::only(host);
-  });
+  region.holders.update(
+      range, [](Holders holders) { return holders.isNeverWritten() ? holders : Holders::only(host); });
 }
 
 }  // namespace adsm::memory

@@ -14,7 +14,8 @@
 
 namespace adsm::memory {
 
-// What one device's share of a kernel, copy or fill does to memory. Addresses outside allocations are ignored.
+// What one device's share of a kernel, copy or fill does to memory. Addresses outside allocations are
+// ignored.
 struct Claim {
   int device = 0;
   RangeSet touched;  // includes `written`
@@ -23,7 +24,8 @@ struct Claim {
 
 class Coherence {
  public:
-  // Kernels read a little outside their arrays and discard the value, so that much may be mapped around a region.
+  // Kernels read a little outside their arrays and discard the value, so that much may be mapped around a
+  // region.
   static constexpr std::uint64_t overhang = std::uint64_t{2} << 20;
 
   explicit Coherence(std::uint64_t blockBytes) : blockBytes_(roundUp(blockBytes, os::pageBytes())) {}
@@ -56,7 +58,8 @@ class Coherence {
 
   // ---- The host
 
-  // Opens pages to the program if it can do so now. If not, queues the downloads and returns what to wait for.
+  // Opens pages to the program if it can do so now. If not, queues the downloads and returns what to wait
+  // for.
   FenceSet open(Region& region, Range pages, Access access);
   // For a region that nothing has used yet.
   void initialise(Region& region, std::span<const std::byte> content);

@@ -27,7 +27,11 @@ struct Request {
 class FaultServer {
  public:
   FaultServer(std::mutex& mutex, Coherence& coherence, Policy& policy, Counters& counters)
-      : arena(coherence.arena().range()), mutex_(mutex), coherence_(coherence), policy_(policy), counters_(counters) {
+      : arena(coherence.arena().range()),
+        mutex_(mutex),
+        coherence_(coherence),
+        policy_(policy),
+        counters_(counters) {
     addThread();
   }
 
@@ -108,14 +112,16 @@ bool FaultServer::serve(Request& request) {
   open(request, address, policy_.onFault(*region, address, access), access, lock);
   // The protocol may close one page whenever the other opens, and one instruction needs both.
   if (request.straddled != 0) {
-    open(request, request.straddled, Range{request.straddled, request.straddled + 1}.roundedOut(os::pageBytes()),
-         access, lock);
+    open(request, request.straddled,
+         Range{request.straddled, request.straddled + 1}.roundedOut(os::pageBytes()), access, lock);
   }
   return true;
 }
 
-void FaultServer::open(Request& request, std::uint64_t address, Range pages, Access access, transfer::Lock& lock) {
-  // Launches go on while a fault waits, and may take the pages again. In the end it keeps the lock, and so wins.
+void FaultServer::open(Request& request, std::uint64_t address, Range pages, Access access,
+                       transfer::Lock& lock) {
+  // Launches go on while a fault waits, and may take the pages again. In the end it keeps the lock, and so
+  // wins.
   constexpr int patientAttempts = 2;
   for (int attempt = 0; Region* region = coherence_.directory().find(address); ++attempt) {
     const FenceSet work = coherence_.open(*region, pages & region->pages(), access);
@@ -132,7 +138,8 @@ void FaultServer::open(Request& request, std::uint64_t address, Range pages, Acc
 
 bool onFault(const os::Fault& fault) {
   if (!server->arena.contains(fault.address) || fault.access == os::Fault::Access::execute) return false;
-  if (server->stopped) os::die("a forked child touched shared memory, which only the process that allocated it can use");
+  if (server->stopped)
+    os::die("a forked child touched shared memory, which only the process that allocated it can use");
 
   [[gnu::tls_model("initial-exec")]] static thread_local os::Fault previous;
   Request request{.fault = fault};
@@ -148,8 +155,10 @@ bool onFault(const os::Fault& fault) {
     static std::atomic_flag told;
     if (request.behindSignallingKernel && !told.test_and_set()) {
       os::say(
-          "a host access to shared (managed) memory is waiting for a running kernel that uses it. If that kernel is "
-          "waiting for the CPU, the program is stuck: the two cannot signal each other through this memory. Mapped "
+          "a host access to shared (managed) memory is waiting for a running kernel that uses it. If that "
+          "kernel is "
+          "waiting for the CPU, the program is stuck: the two cannot signal each other through this memory. "
+          "Mapped "
           "host memory (cudaHostAlloc with cudaHostAllocMapped) allows that.");
     }
     request.answered.wait();

@@ -1,4 +1,5 @@
-// Serves the program's faults in the arena. The signal handler only hands a request to a service thread and sleeps.
+// Serves the program's faults in the arena. The signal handler only hands a request to a service thread and
+// sleeps.
 #pragma once
 
 #include <mutex>
@@ -7,8 +8,8 @@
 
 namespace adsm::memory {
 
-// Once in a process; all four must last until it ends. `mutex` is the runtime's lock, so whoever holds it must not
-// touch the program's view of the arena.
+// Once in a process; all four must last until it ends. `mutex` is the runtime's lock, so whoever holds it
+// must not touch the program's view of the arena.
 void serveFaults(std::mutex& mutex, Coherence& coherence, Policy& policy, Counters& counters);
 
 // In a forked child: an access to the arena now ends the process with a message.

@@ -11,7 +11,8 @@ namespace {
 constexpr std::uint64_t slabBytes = 256 << 10;
 constexpr std::uint64_t mostBytesAwaitingWork = 256 << 20;
 
-// Four sizes between two powers of two. A size is a multiple of the alignment asked for, and so is each address.
+// Four sizes between two powers of two. A size is a multiple of the alignment asked for, and so is each
+// address.
 std::uint64_t sizeClass(std::uint64_t bytes, std::uint64_t alignment) {
   constexpr std::uint64_t smallest = 16;
   return roundUp(bytes, std::max({smallest, alignment, std::bit_floor(bytes) / 4}));
@@ -39,9 +40,11 @@ Region& Heap::addRegion(std::uint64_t bytes, Region::Kind kind, std::uint64_t al
           ? addresses_.take(roundUp(bytes + 1, os::pageBytes()), std::max(alignment, unit))
           : std::nullopt;
   if (!reserved) {
-    throw Error(adsmErrorOutOfMemory,
-                fmt::format("out of memory: {} bytes do not fit in what is left of shared memory's {} MiB of addresses",
-                            bytes, arenaBytes >> 20));
+    throw Error(
+        adsmErrorOutOfMemory,
+        fmt::format(
+            "out of memory: {} bytes do not fit in what is left of shared memory's {} MiB of addresses",
+            bytes, arenaBytes >> 20));
   }
   Region& region = coherence_.directory().add(
       {.bytes = {reserved->begin, reserved->begin + bytes}, .reserved = *reserved, .kind = kind});
@@ -148,8 +151,8 @@ void Heap::destroy(Region& region) {
   addresses_.give(reserved);
 }
 
-// A hole punched under a pin would leave the driver copying from pages that nobody sees, so where a neighbour keeps a
-// piece pinned, the bytes are cleared instead.
+// A hole punched under a pin would leave the driver copying from pages that nobody sees, so where a neighbour
+// keeps a piece pinned, the bytes are cleared instead.
 void Heap::clearHostPages(Range pages, Range gap, bool written) {
   constexpr std::uint64_t piece = transfer::CopyEngine::pinBytes;
   Arena& arena = coherence_.arena();

@@ -1,5 +1,5 @@
-// Makes and frees regions, and packs small objects into them. It keeps nothing in the arena, so allocating and
-// freeing never fault or copy. Used under the runtime's lock.
+// Makes and frees regions, and packs small objects into them. It keeps nothing in the arena, so allocating
+// and freeing never fault or copy. Used under the runtime's lock.
 #pragma once
 
 #include <cstdint>

@@ -63,7 +63,8 @@ Policy::Policy(const adsmProtocol& protocol, Coherence& coherence, std::uint64_t
   skip = [](adsmMechanism* mechanism, adsmRanges ranges) {
     RangeSet& skipped = static_cast<Policy*>(mechanism)->skipped_;
     RangeSet added;
-    for (const adsmRange range : std::span(ranges.ranges, ranges.count)) added.append({range.begin, range.end});
+    for (const adsmRange range : std::span(ranges.ranges, ranges.count))
+      added.append({range.begin, range.end});
     skipped = skipped.empty() ? std::move(added) : skipped | added;
   };
   if (protocol.create != nullptr) state_ = protocol.create(this);
@@ -85,7 +86,8 @@ Range Policy::onFault(const Region& region, std::uint64_t address, Access access
   const Range byte{address, address + 1};
   const Range block = coherence_.blocksOf(region, byte);
   if (protocol_.onFault == nullptr || region.kind != Region::Kind::shared) return block;
-  const adsmFault fault{toPublic(region.bytes), toPublic(block & region.bytes), address, access == Access::write};
+  const adsmFault fault{toPublic(region.bytes), toPublic(block & region.bytes), address,
+                        access == Access::write};
   const adsmRange asked = protocol_.onFault(state_, &fault);
   // What the protocol could not move on the side must not stop this access.
   failure_ = nullptr;
@@ -107,7 +109,8 @@ void Policy::tellOfLaunch(void (*hook)(void*, const adsmLaunchInfo*), std::span<
                           const RangeSet& overwritten) {
   if (hook == nullptr) return;
   boost::container::small_vector<adsmLaunchPart, ADSM_MAX_DEVICES> parts;
-  for (const Claim& claim : claims) parts.push_back({claim.device, toPublic(claim.touched), toPublic(claim.written)});
+  for (const Claim& claim : claims)
+    parts.push_back({claim.device, toPublic(claim.touched), toPublic(claim.written)});
   const adsmLaunchInfo launch{parts.data(), parts.size(), toPublic(overwritten)};
   hook(state_, &launch);
   rethrow();

@@ -59,13 +59,16 @@ struct Region {
 
 class Directory {
  public:
-  Region& add(Region region) { return regions_.emplace(region.reserved.end, std::move(region)).first->second; }
+  Region& add(Region region) {
+    return regions_.emplace(region.reserved.end, std::move(region)).first->second;
+  }
   void remove(const Region& region) { regions_.erase(region.reserved.end); }
 
   // The live region with this address in its pages.
   Region* find(std::uint64_t address) {
     const auto found = regions_.upper_bound(address);
-    const bool live = found != regions_.end() && !found->second.freed && found->second.pages().contains(address);
+    const bool live =
+        found != regions_.end() && !found->second.freed && found->second.pages().contains(address);
     return live ? &found->second : nullptr;
   }
 

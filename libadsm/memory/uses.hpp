@@ -16,8 +16,8 @@ inline constexpr Place host = 16;
 
 enum class Access : std::uint8_t { read, write };
 
-// The queued operations that use the copies of one allocation, so that a new one can be ordered after those it
-// conflicts with. It may name more than it must, never fewer, and its size is bounded.
+// The queued operations that use the copies of one allocation, so that a new one can be ordered after those
+// it conflicts with. It may name more than it must, never fewer, and its size is bounded.
 class Uses {
  public:
   void collect(Place place, const RangeSet& ranges, Access access, FenceSet& conflicts) const;

@@ -18,8 +18,9 @@ Window::Window(transfer::Machine& machine, int device, Range arena, Counters& co
   }
 
   const driver::Driver& driver = device_.use();
-  device_.check(driver.MemGetAllocationGranularity(&chunkBytes_, &properties_, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
-                "ask for the size of a device's pages");
+  device_.check(
+      driver.MemGetAllocationGranularity(&chunkBytes_, &properties_, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+      "ask for the size of a device's pages");
   const Range covered = arena.roundedOut(chunkBytes_);
   CUdeviceptr base = 0;
   device_.check(driver.MemAddressReserve(&base, covered.size(), chunkBytes_, 0, 0),
@@ -62,7 +63,8 @@ std::uint64_t Window::back(Range chunks) {
     mappedBytes_ += done.size();
     std::uint64_t& peak = counters_.devices[device_.index()].peakBytes;
     peak = std::max(peak, mappedBytes_);
-    const CUresult granted = driver.MemSetAccess(done.begin + offset_, done.size(), grants_.data(), grants_.size());
+    const CUresult granted =
+        driver.MemSetAccess(done.begin + offset_, done.size(), grants_.data(), grants_.size());
     if (granted != CUDA_SUCCESS) {
       unmap(done);
       done.end = done.begin;

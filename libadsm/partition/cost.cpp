@@ -35,7 +35,8 @@ bool CostModel::couldGain() const {
 double CostModel::extraBytes(const LaunchPlan& plan) const {
   double bytes = -wholeBytes_;
   for (const LaunchPlan::Part& part : plan.parts) {
-    bytes += static_cast<double>(part.touched.bytes()) + bytesPerCopyCall * static_cast<double>(part.written.count());
+    bytes += static_cast<double>(part.touched.bytes()) +
+             bytesPerCopyCall * static_cast<double>(part.written.count());
   }
   return bytes - bytesPerCopyCall * static_cast<double>(plan.parts.size());
 }
@@ -45,7 +46,8 @@ double CostModel::seconds(const LaunchPlan& plan) const {
   double slowest = 0;
   for (const LaunchPlan::Part& part : plan.parts) slowest = std::max(slowest, computeSeconds(part));
   const auto devices = static_cast<double>(plan.parts.size());
-  return slowest + secondsPerSubLaunch * (devices - 1) + std::max(0.0, extraBytes(plan)) / devices / linkBytesPerSecond;
+  return slowest + secondsPerSubLaunch * (devices - 1) +
+         std::max(0.0, extraBytes(plan)) / devices / linkBytesPerSecond;
 }
 
 bool CostModel::spreadsBetter(const LaunchPlan& plan, const LaunchPlan& other) const {
@@ -55,7 +57,8 @@ bool CostModel::spreadsBetter(const LaunchPlan& plan, const LaunchPlan& other) c
 
 bool CostModel::isIdeal(const LaunchPlan& plan) const {
   constexpr double tolerance = 0.05;
-  return static_cast<int>(plan.parts.size()) == request_.devices && extraBytes(plan) <= tolerance * wholeBytes_;
+  return static_cast<int>(plan.parts.size()) == request_.devices &&
+         extraBytes(plan) <= tolerance * wholeBytes_;
 }
 
 }  // namespace adsm::partition

@@ -1,5 +1,5 @@
-// Compares the plans of one launch. Its rates are round figures for a current GPU: they rank plans, and predict no
-// time.
+// Compares the plans of one launch. Its rates are round figures for a current GPU: they rank plans, and
+// predict no time.
 #pragma once
 
 #include "libadsm/partition/plan.hpp"

@@ -27,12 +27,14 @@ void appendRuns(const StridedRange& range, std::vector<Range>& runs) {
   for (const StridedRange::Step& step : range.steps) {
     const std::size_t last = runs.size();
     for (std::uint64_t shift = step.stride; shift < step.stride * step.count; shift += step.stride) {
-      for (std::size_t run = first; run < last; ++run) runs.push_back({runs[run].begin + shift, runs[run].end + shift});
+      for (std::size_t run = first; run < last; ++run)
+        runs.push_back({runs[run].begin + shift, runs[run].end + shift});
     }
   }
 }
 
-// Stores to each field of a struct, or from each copy of an unrolled loop, are strided alike and side by side.
+// Stores to each field of a struct, or from each copy of an unrolled loop, are strided alike and side by
+// side.
 std::vector<StridedRange> joinNeighbours(std::vector<StridedRange> ranges) {
   std::sort(ranges.begin(), ranges.end(), [](const StridedRange& left, const StridedRange& right) {
     return std::tuple(left.steps.size(), left.start) < std::tuple(right.steps.size(), right.start);

@@ -55,14 +55,17 @@ std::optional<RangeSet> Planner::allocationsOf(const Access& access) const {
   return RangeSet::unionOf(std::move(allocations));
 }
 
-// An access whose offset is not known is taken to stay in its pointer's allocation, and is checked as it runs.
+// An access whose offset is not known is taken to stay in its pointer's allocation, and is checked as it
+// runs.
 void Planner::confine(const analysis::Footprint& whole) {
   const auto needsLimit = [](const Access& access) {
-    return access.knowledge == Knowledge::unknownOffset || (access.knowledge == Knowledge::bounded && access.loose);
+    return access.knowledge == Knowledge::unknownOffset ||
+           (access.knowledge == Knowledge::bounded && access.loose);
   };
   for (const Access& access : whole.accesses) {
     const std::optional<RangeSet> allocations = needsLimit(access) ? allocationsOf(access) : std::nullopt;
-    if (allocations && (access.knowledge != Knowledge::bounded || !(coverOf(access.may) - *allocations).empty())) {
+    if (allocations &&
+        (access.knowledge != Knowledge::bounded || !(coverOf(access.may) - *allocations).empty())) {
       confined_[access.site] = confined_[access.site] | *allocations;
     }
   }
@@ -85,7 +88,8 @@ Share Planner::shareOf(const Box& box, const analysis::Footprint& footprint) con
   std::vector<Range> written;
   for (const Access& access : footprint.accesses) {
     RangeSet may = access.knowledge == Knowledge::bounded ? coverOf(access.may) : RangeSet({0, UINT64_MAX});
-    if (const auto limit = confined_.find(access.site); limit != confined_.end()) may = may - (may - limit->second);
+    if (const auto limit = confined_.find(access.site); limit != confined_.end())
+      may = may - (may - limit->second);
     const bool outside = !may.empty() && !request_.arena.contains(may.hull());
     may = may & request_.arena;
     if (access.reads) {
@@ -117,13 +121,14 @@ std::vector<Share> Planner::cut(int axis) const {
   return shares;
 }
 
-// Compares the last share with the others. A thread block that reads what another writes, with nothing to order the
-// two, may see the old value on one GPU as well.
+// Compares the last share with the others. A thread block that reads what another writes, with nothing to
+// order the two, may see the old value on one GPU as well.
 bool Planner::independent(const std::vector<Share>& shares) const {
   const Share& last = shares.back();
   return !last.writesOutside && std::none_of(shares.begin(), shares.end() - 1, [&](const Share& other) {
     return last.written.overlaps(other.written) ||
-           (request_.communicates && (last.written.overlaps(other.read) || other.written.overlaps(last.read)));
+           (request_.communicates &&
+            (last.written.overlaps(other.read) || other.written.overlaps(last.read)));
   });
 }
 

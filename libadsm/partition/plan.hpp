@@ -25,7 +25,7 @@ struct PlanRequest {
   SplitMode mode = SplitMode::automatic;
   int devices = 1;
   std::uint64_t deviceBytes = UINT64_MAX;  // the memory of the smallest
-  bool outsideIsPortable = true;           // every device can read the memory outside the arena that kernels use
+  bool outsideIsPortable = true;  // every device can read the memory outside the arena that kernels use
 };
 
 struct LaunchPlan {

@@ -23,7 +23,8 @@ void* allocateOutside(const Session& session, std::size_t bytes, MemoryKind kind
   const CUresult result =
       kind == MemoryKind::device
           ? driver.MemAlloc(&address, bytes)
-          : driver.MemHostAlloc(&pointer, bytes, flags | CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+          : driver.MemHostAlloc(&pointer, bytes,
+                                flags | CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
   session.machine().check(result, fmt::format("allocate {} bytes", bytes));
   if (kind == MemoryKind::device) pointer = pointerTo(address);
   session->outside.add({kind, pointer, bytes, pointer, flags});
@@ -67,8 +68,8 @@ void* allocate(std::size_t bytes, MemoryKind kind, unsigned flags) {
   } else if (bytes > onDevices && bytes - onDevices > os::memoryAndSwapBytes()) {
     throw outOfMemory(bytes, onDevices + os::memoryAndSwapBytes(), "the host with all devices together");
   }
-  const Region& region =
-      session->heap.addRegion(bytes, kind == MemoryKind::device ? Region::Kind::deviceOnly : Region::Kind::shared);
+  const Region& region = session->heap.addRegion(
+      bytes, kind == MemoryKind::device ? Region::Kind::deviceOnly : Region::Kind::shared);
   if (kind == MemoryKind::device) session->deviceKindBytes += bytes;
   return pointerTo(region.bytes.begin);
 }
@@ -87,7 +88,8 @@ void registerHost(void* pointer, std::size_t bytes, unsigned flags) {
   }
   const driver::Driver& driver = session.machine()[0].use();
   session.machine().check(
-      driver.MemHostRegister(pointer, bytes, flags | CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
+      driver.MemHostRegister(pointer, bytes,
+                             flags | CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
       "register host memory");
   CUdeviceptr onDevice = 0;
   session.machine().check(driver.MemHostGetDevicePointer(&onDevice, pointer, 0), "map host memory");
@@ -103,13 +105,15 @@ void release(void* pointer) {
                 fmt::format("cannot free {}: adsm did not allocate it, or it was freed already", pointer));
   }
   if (allocation->base != pointer) {
-    throw Error(adsmErrorInvalidValue, fmt::format("cannot free {}: it points into the allocation at {}, not at its start",
-                                                   pointer, allocation->base));
+    throw Error(adsmErrorInvalidValue,
+                fmt::format("cannot free {}: it points into the allocation at {}, not at its start", pointer,
+                            allocation->base));
   }
   if (session->variables.contains(addressOf(pointer))) {
     throw Error(adsmErrorInvalidValue, fmt::format("cannot free {}: it is a module's variable", pointer));
   }
-  if (!session->coherence.arena().range().contains(addressOf(pointer))) return releaseOutside(session, *allocation);
+  if (!session->coherence.arena().range().contains(addressOf(pointer)))
+    return releaseOutside(session, *allocation);
   if (allocation->kind == MemoryKind::device) session->deviceKindBytes -= allocation->bytes;
   session->heap.release(addressOf(pointer));
 }
@@ -125,7 +129,8 @@ MemoryInfo memoryInfo() {
     return {total - session->deviceKindBytes, total};
   }
   MemoryInfo info;
-  session.machine().check(session.machine()[0].use().MemGetInfo(&info.free, &info.total), "ask for free memory");
+  session.machine().check(session.machine()[0].use().MemGetInfo(&info.free, &info.total),
+                          "ask for free memory");
   return info;
 }
 

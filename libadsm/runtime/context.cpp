@@ -67,7 +67,8 @@ Context& context() {
     } catch (const Error& error) {
       state.failure = error;
     } catch (const std::system_error& error) {
-      state.failure = Error(adsmErrorOutOfMemory, fmt::format("cannot reserve shared memory: {}", error.what()));
+      state.failure =
+          Error(adsmErrorOutOfMemory, fmt::format("cannot reserve shared memory: {}", error.what()));
     }
     // Many programs ignore what their first call returns.
     if (state.failure) os::say(state.failure->what());

@@ -1,11 +1,10 @@
 // The state of the runtime: one for the process, made at first use and never destroyed.
 //
-// Lock order: Context::mutex, then the module registry's. Whoever holds either must not touch the program's view of
-// the arena, because serving that fault needs Context::mutex. Waits release it, except for eviction, for freed
-// memory past its bound, and for a fault that launches keep overtaking; device work never waits for the host, so
-// those end.
+// Lock order: Context::mutex, then the module registry's. Whoever holds either must not touch the program's
+// view of the arena, because serving that fault needs Context::mutex. Waits release it, except for eviction,
+// for freed memory past its bound, and for a fault that launches keep overtaking; device work never waits for
+// the host, so those end.
 #pragma once
-
 
 #include <condition_variable>
 #include <memory>
@@ -50,8 +49,8 @@ struct Context {
 
   std::optional<Error> startFailure;
   std::optional<bool> splittingWorks;  // the self-test's verdict
-  bool hasForeignCode = false;      // cudaMalloc gives ordinary device memory
-  bool mayHaveForeignWork = false;  // the driver's streams may hold work that no fence knows of
+  bool hasForeignCode = false;         // cudaMalloc gives ordinary device memory
+  bool mayHaveForeignWork = false;     // the driver's streams may hold work that no fence knows of
   std::multimap<const void*, Scope> scopes;
   std::vector<Range> textures;
   std::uint64_t textureEpoch = 0;
@@ -62,7 +61,8 @@ class Session {
  public:
   enum class Needs : std::uint8_t { memory, devices };
 
-  // Throws if a setting is bad, or the process is a forked child; with `devices`, also if they fail or have failed.
+  // Throws if a setting is bad, or the process is a forked child; with `devices`, also if they fail or have
+  // failed.
   explicit Session(Needs needs = Needs::devices);
   ~Session();
   Session(const Session&) = delete;

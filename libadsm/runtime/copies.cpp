@@ -29,15 +29,18 @@ Extent flatten(Extent extent, std::initializer_list<const Pitched*> layouts) {
   const auto all = [&](auto holds) { return std::all_of(layouts.begin(), layouts.end(), holds); };
   const bool packed =
       (extent.height == 1 || all([&](const Pitched* side) { return side->rowPitch == extent.width; })) &&
-      (extent.depth == 1 || all([&](const Pitched* side) { return side->slicePitch == extent.width * extent.height; }));
+      (extent.depth == 1 ||
+       all([&](const Pitched* side) { return side->slicePitch == extent.width * extent.height; }));
   return packed ? Extent{extent.width * extent.height * extent.depth} : extent;
 }
 
 Operand classify(const Session& session, Pitched layout, const Extent& extent) {
   const __uint128_t sliceBytes = __uint128_t{layout.rowPitch} * (extent.height - 1) + extent.width;
   const __uint128_t bytes = __uint128_t{layout.slicePitch} * (extent.depth - 1) + sliceBytes;
-  if (layout.pointer == nullptr) throw Error(adsmErrorInvalidValue, "a copy or fill was given a null pointer");
-  if ((extent.height > 1 && layout.rowPitch < extent.width) || (extent.depth > 1 && layout.slicePitch < sliceBytes)) {
+  if (layout.pointer == nullptr)
+    throw Error(adsmErrorInvalidValue, "a copy or fill was given a null pointer");
+  if ((extent.height > 1 && layout.rowPitch < extent.width) ||
+      (extent.depth > 1 && layout.slicePitch < sliceBytes)) {
     throw Error(adsmErrorInvalidValue, "a copy or fill was given a pitch that is less than its width");
   }
 
@@ -53,14 +56,16 @@ Operand classify(const Session& session, Pitched layout, const Extent& extent) {
     operand.region = session->coherence.directory().find(addressOf(layout.pointer));
   } else if (const Allocation* outside = session->outside.find(layout.pointer, &offset)) {
     room = outside->bytes - offset;
-    operand.where = outside->kind == MemoryKind::device ? Operand::Where::foreignDevice : Operand::Where::pinned;
+    operand.where =
+        outside->kind == MemoryKind::device ? Operand::Where::foreignDevice : Operand::Where::pinned;
     operand.layout.pointer = static_cast<std::byte*>(outside->base) + offset;
   }
   if (bytes > room) {
     throw Error(adsmErrorInvalidValue,
-                room == 0 ? fmt::format("a copy or fill was given {}, which is in no allocation", layout.pointer)
-                          : fmt::format("a copy or fill at {} runs past the end of its allocation, {} bytes on",
-                                        layout.pointer, room));
+                room == 0
+                    ? fmt::format("a copy or fill was given {}, which is in no allocation", layout.pointer)
+                    : fmt::format("a copy or fill at {} runs past the end of its allocation, {} bytes on",
+                                  layout.pointer, room));
   }
   operand.span = Range::at(operand.layout.pointer, static_cast<std::uint64_t>(bytes));
   return operand;
@@ -91,7 +96,8 @@ bool suitsHost(const Operand& operand, bool written) {
   const auto elsewhere = [written](Holders holders) {
     return written ? holders.devices() != 0 : !holders.has(memory::host);
   };
-  return operand.region->kind == Region::Kind::shared && operand.region->holders.where(operand.span, elsewhere).empty();
+  return operand.region->kind == Region::Kind::shared &&
+         operand.region->holders.where(operand.span, elsewhere).empty();
 }
 
 // One device's share of a copy or fill: all of it, or, of a single run, the part from `offset` on.
@@ -101,8 +107,10 @@ struct Piece {
   Extent extent;
 };
 
-std::vector<Piece> cutByPlacement(const Session& session, const Operand& to, const Operand* from, const Extent& extent) {
-  if (to.where == Operand::Where::foreignDevice || (from != nullptr && from->where == Operand::Where::foreignDevice)) {
+std::vector<Piece> cutByPlacement(const Session& session, const Operand& to, const Operand* from,
+                                  const Extent& extent) {
+  if (to.where == Operand::Where::foreignDevice ||
+      (from != nullptr && from->where == Operand::Where::foreignDevice)) {
     return {{0, 0, extent}};
   }
   const Operand& leader = from != nullptr && from->region != nullptr ? *from : to;
@@ -114,7 +122,8 @@ std::vector<Piece> cutByPlacement(const Session& session, const Operand& to, con
   }
   std::vector<Piece> pieces;
   pieces.reserve(placement.size());
-  for (const auto& [device, range] : placement) pieces.push_back({device, range.begin - leader.span.begin, {range.size()}});
+  for (const auto& [device, range] : placement)
+    pieces.push_back({device, range.begin - leader.span.begin, {range.size()}});
   return pieces;
 }
 
@@ -155,7 +164,8 @@ transfer::FenceSet enqueue(const Session& session, Stream& stream, const Operand
     for (std::size_t slice = 0; slice < extent.depth; ++slice) {
       const transfer::Side target = sideOf(session, to, piece, slice);
       if (from != nullptr) {
-        enqueueCopy(device, real, target, sideOf(session, *from, piece, slice), piece.extent.width, extent.height);
+        enqueueCopy(device, real, target, sideOf(session, *from, piece, slice), piece.extent.width,
+                    extent.height);
       } else {
         enqueueFill(device, real, target, value, piece.extent.width, extent.height);
       }
@@ -218,7 +228,8 @@ void fill(const Pitched& destination, std::uint8_t value, const Extent& shape, C
   const Operand to = classify(session, layout, given);
   const Extent extent = flatten(given, {&layout});
   if (to.where == Operand::Where::pageable) {
-    throw Error(adsmErrorInvalidValue, fmt::format("cannot fill {}: no device can reach that memory", layout.pointer));
+    throw Error(adsmErrorInvalidValue,
+                fmt::format("cannot fill {}: no device can reach that memory", layout.pointer));
   }
   if (to.onHost()) {
     waitForStream(session, handle);

@@ -8,13 +8,15 @@ namespace {
 std::shared_ptr<Event> findEvent(const Session& session, CUevent handle) {
   const auto found = session->streams->events.find(handle);
   if (found == session->streams->events.end()) {
-    throw Error(adsmErrorInvalidHandle, fmt::format("{} is not an event, or was destroyed", fmt::ptr(handle)));
+    throw Error(adsmErrorInvalidHandle,
+                fmt::format("{} is not an event, or was destroyed", fmt::ptr(handle)));
   }
   return found->second;
 }
 
 // Records the driver's own event, which gives the time, and which foreign code can wait for.
-transfer::Fence stamp(const Session& session, CUevent handle, transfer::Queue& queue, const transfer::FenceSet& after) {
+transfer::Fence stamp(const Session& session, CUevent handle, transfer::Queue& queue,
+                      const transfer::FenceSet& after) {
   CUstream stream = queue.begin(after);
   session.machine().check(session.machine().driver().EventRecord(handle, stream), "record an event");
   const transfer::Fence done = queue.end();
@@ -31,7 +33,8 @@ void stampLater(Session& session, CUevent handle, const std::shared_ptr<Event>& 
       transfer::FenceSet done;
       done.add(stamp(later, handle, later.machine()[0].stamps(), {}));
       later.wait(done);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is sticky, so the program's next call reports it
+    } catch (
+        const Error&) {  // NOLINT(bugprone-empty-catch): it is sticky, so the program's next call reports it
     }
   });
 }
@@ -96,14 +99,16 @@ float elapsedMilliseconds(CUevent start, CUevent end) {
   for (CUevent handle : {start, end}) {
     const std::shared_ptr<Event> event = findEvent(session, handle);
     if (event->recordings == 0 || (event->flags & CU_EVENT_DISABLE_TIMING) != 0) {
-      throw Error(adsmErrorInvalidHandle, "an event has no time: it was never recorded, or has timing disabled");
+      throw Error(adsmErrorInvalidHandle,
+                  "an event has no time: it was never recorded, or has timing disabled");
     }
   }
   if (!isDone(*findEvent(session, start)) || !isDone(*findEvent(session, end))) {
     throw Error(adsmErrorNotReady, "an event has not happened yet");
   }
   float milliseconds = 0;
-  session.machine().check(session.machine()[0].use().EventElapsedTime(&milliseconds, start, end), "time two events");
+  session.machine().check(session.machine()[0].use().EventElapsedTime(&milliseconds, start, end),
+                          "time two events");
   return milliseconds;
 }
 

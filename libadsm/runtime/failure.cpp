@@ -12,22 +12,26 @@ Error explainFailure(const Context& context, const Error& error) {
   const auto missed = std::find_if(suspects.begin(), suspects.end(),
                                    [&](const Kernel* kernel) { return addressOf(kernel) == miss.tag; });
   if (missed != suspects.end()) {
-    return {adsmErrorIllegalAddress,
-            fmt::format("kernel {} made an illegal memory access: an index took it to address {:#x}, outside the "
-                        "allocation that its pointer belongs to. If it is meant to reach another allocation that way, "
-                        "set ADSM_FOOTPRINTS=off",
-                        readableName((*missed)->name()), miss.address),
-            CUDA_ERROR_ILLEGAL_ADDRESS};
+    return {
+        adsmErrorIllegalAddress,
+        fmt::format(
+            "kernel {} made an illegal memory access: an index took it to address {:#x}, outside the "
+            "allocation that its pointer belongs to. If it is meant to reach another allocation that way, "
+            "set ADSM_FOOTPRINTS=off",
+            readableName((*missed)->name()), miss.address),
+        CUDA_ERROR_ILLEGAL_ADDRESS};
   }
 
   constexpr std::size_t mostNamed = 8;
   std::vector<std::string> names;
   for (auto kernel = suspects.rbegin(); kernel != suspects.rend() && names.size() < mostNamed; ++kernel) {
     const bool stray = error.code() == adsmErrorIllegalAddress && !(*kernel)->strayPointer.empty();
-    names.push_back(readableName((*kernel)->name()) + (stray ? fmt::format(" ({})", (*kernel)->strayPointer) : ""));
+    names.push_back(readableName((*kernel)->name()) +
+                    (stray ? fmt::format(" ({})", (*kernel)->strayPointer) : ""));
   }
   if (names.empty()) return error;
-  return {error.code(), fmt::format("{}. Launched since the last sync: {}", error.what(), fmt::join(names, ", ")),
+  return {error.code(),
+          fmt::format("{}. Launched since the last sync: {}", error.what(), fmt::join(names, ", ")),
           error.driverResult()};
 }
 

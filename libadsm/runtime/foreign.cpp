@@ -25,7 +25,8 @@ std::optional<Range> sharedRange(const Session& session, const void* pointer, st
   if (!session->coherence.arena().range().contains(addressOf(pointer))) return std::nullopt;
   const std::optional<Range> allocation = session->heap.find(addressOf(pointer));
   if (!allocation || bytes > allocation->end - addressOf(pointer)) {
-    throw Error(adsmErrorInvalidValue, fmt::format("the {} bytes at {} are not inside one allocation", bytes, pointer));
+    throw Error(adsmErrorInvalidValue,
+                fmt::format("the {} bytes at {} are not inside one allocation", bytes, pointer));
   }
   return Range::at(pointer, bytes);
 }
@@ -64,7 +65,8 @@ void* beginDeviceAccess(const void* pointer, std::size_t bytes, adsmAccess_t acc
     after.add(session->coherence.prepare({&claim, 1}, {}).front());
   }
   queue.begin(after);
-  // Until the scope ends, this stands for the foreign work, so that the range is neither freed nor refilled under it.
+  // Until the scope ends, this stands for the foreign work, so that the range is neither freed nor refilled
+  // under it.
   session->coherence.commit(claim, queue.end());
   session->coherence.held().push_back(claim.touched.hull());
   session->scopes.emplace(pointer, Scope{claim, &stream});

@@ -1,4 +1,5 @@
-// Code that adsm cannot rewrite: NVIDIA's closed libraries, and kernels with no PTX. It all runs on the first device.
+// Code that adsm cannot rewrite: NVIDIA's closed libraries, and kernels with no PTX. It all runs on the first
+// device.
 #pragma once
 
 #include "libadsm/runtime/context.hpp"

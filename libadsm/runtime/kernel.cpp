@@ -21,8 +21,10 @@ CUmodule loadPtx(const transfer::Device& device, const std::string& ptx, const s
   std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
   CUmodule module = nullptr;
-  const CUresult result = device.use().ModuleLoadDataEx(&module, ptx.c_str(), options.size(), options.data(), values.data());
-  device.check(result, fmt::format("load kernel {}{}", kernel, log[0] != '\0' ? fmt::format(" ({})", log.data()) : ""));
+  const CUresult result =
+      device.use().ModuleLoadDataEx(&module, ptx.c_str(), options.size(), options.data(), values.data());
+  device.check(result, fmt::format("load kernel {}{}", kernel,
+                                   log[0] != '\0' ? fmt::format(" ({})", log.data()) : ""));
   return module;
 }
 
@@ -36,7 +38,8 @@ CUdeviceptr globalOf(const transfer::Device& device, CUmodule module, const char
 
 std::string readableName(const std::string& symbol) {
   const std::unique_ptr<char, decltype(&std::free)> demangled(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr, &std::free);
+      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr,
+      &std::free);
   std::string name = demangled ? demangled.get() : symbol;
   if (name.starts_with("void ")) name.erase(0, std::string_view("void ").size());
   for (int depth = 0; name.ends_with(')') || (depth > 0 && !name.empty());) {
@@ -80,7 +83,8 @@ void Kernel::findInDriver(Context& context) {
                 error.driverResult());
   }
   const driver::Driver& driver = (*context.machine)[0].use();
-  if (driver.ModuleGetFunction(&native_, loaded, name_.c_str()) != CUDA_SUCCESS) throw noSuchKernel(module_, name_);
+  if (driver.ModuleGetFunction(&native_, loaded, name_.c_str()) != CUDA_SUCCESS)
+    throw noSuchKernel(module_, name_);
   ptx::ParameterLayout layout;
   for (std::size_t offset = 0, size = 0;
        driver.FuncGetParamInfo(native_, layout.slots.size(), &offset, &size) == CUDA_SUCCESS;) {
@@ -91,22 +95,27 @@ void Kernel::findInDriver(Context& context) {
 }
 
 LoadedKernel& Kernel::load(Context& context, const std::vector<partition::RangeCheck>& checks, int device) {
-  auto variant = std::find_if(variants_.begin(), variants_.end(), [&](const Variant& own) { return own.checks == checks; });
+  auto variant = std::find_if(variants_.begin(), variants_.end(),
+                              [&](const Variant& own) { return own.checks == checks; });
   if (variant == variants_.end()) {
     try {
-      variant = variants_.insert(variant, {checks, partition::rewrite(module_.ir(context), index_, checks), {}});
+      variant =
+          variants_.insert(variant, {checks, partition::rewrite(module_.ir(context), index_, checks), {}});
     } catch (const ptx::FormatError& error) {
-      throw Error(adsmErrorInvalidModule, fmt::format("cannot run kernel {}: {}", readableName(name_), error.what()));
+      throw Error(adsmErrorInvalidModule,
+                  fmt::format("cannot run kernel {}: {}", readableName(name_), error.what()));
     }
   }
   auto loaded = variant->loaded.find(device);
   if (loaded == variant->loaded.end()) {
-    loaded = variant->loaded.emplace(device, loadOn(context, variant->code, (*context.machine)[device])).first;
+    loaded =
+        variant->loaded.emplace(device, loadOn(context, variant->code, (*context.machine)[device])).first;
   }
   return loaded->second;
 }
 
-LoadedKernel Kernel::loadOn(Context& context, const partition::RewrittenKernel& code, transfer::Device& device) {
+LoadedKernel Kernel::loadOn(Context& context, const partition::RewrittenKernel& code,
+                            transfer::Device& device) {
   const ptx::Module& ir = module_.ir(context);
   const driver::Driver& driver = device.use();
   CUmodule module = loadPtx(device, code.ptx, readableName(name_));
@@ -117,8 +126,8 @@ LoadedKernel Kernel::loadOn(Context& context, const partition::RewrittenKernel& 
   }
   for (const std::uint32_t index : code.constants) {
     const std::uint64_t home = module_.place(context, index);
-    loaded.constants.push_back(
-        {{home, home + ir.variables[index].size}, globalOf(device, module, ir.variables[index].name.c_str())});
+    loaded.constants.push_back({{home, home + ir.variables[index].size},
+                                globalOf(device, module, ir.variables[index].name.c_str())});
   }
 
   const Range arena = context.coherence.arena().range();
@@ -127,7 +136,8 @@ LoadedKernel Kernel::loadOn(Context& context, const partition::RewrittenKernel& 
                                            .windowOffset = context.coherence.window(device.index()).offset(),
                                            .missReport = addressOf(context.missReport),
                                            .tag = addressOf(this)};
-  const auto header = std::bit_cast<std::array<std::uint64_t, sizeof environment / sizeof(std::uint64_t)>>(environment);
+  const auto header =
+      std::bit_cast<std::array<std::uint64_t, sizeof environment / sizeof(std::uint64_t)>>(environment);
   std::vector<std::uint64_t> words(header.begin(), header.end());
   for (const std::uint32_t index : code.variables) words.push_back(module_.place(context, index));
 

@@ -36,9 +36,9 @@ struct LoadedKernel {
 // A plan, as the directory and the devices take it.
 struct PreparedLaunch {
   partition::LaunchPlan plan;
-  std::vector<memory::Claim> claims;      // one for each part
-  bool firstDeviceOnly = false;           // it uses what only that device has
-  bool outside = false;                   // it has effects that the directory cannot order
+  std::vector<memory::Claim> claims;       // one for each part
+  bool firstDeviceOnly = false;            // it uses what only that device has
+  bool outside = false;                    // it has effects that the directory cannot order
   std::optional<std::uint64_t> heapEpoch;  // if the plan depends on what is allocated
   std::uint64_t textureEpoch = 0;
   mutable transfer::Fence lastRun;

@@ -18,12 +18,14 @@ std::string findStrayPointer(Context& context, const analysis::Footprint& footpr
                              const ptx::ParameterLayout& layout, std::span<const std::byte> arguments) {
   for (const Access& access : footprint.accesses) {
     for (const std::uint64_t base : access.bases) {
-      if (context.heap.find(base) || context.heap.find(base - 1) || context.outside.find(pointerTo(base))) continue;
+      if (context.heap.find(base) || context.heap.find(base - 1) || context.outside.find(pointerTo(base)))
+        continue;
       for (std::size_t index = 0; index < layout.slots.size(); ++index) {
         const auto [offset, size] = layout.slots[index];
         if (size != sizeof base || std::memcmp(&arguments[offset], &base, size) != 0) continue;
-        return fmt::format("its argument {} is {:#x}, which is in no allocation of shared, device or pinned memory",
-                           index + 1, base);
+        return fmt::format(
+            "its argument {} is {:#x}, which is in no allocation of shared, device or pinned memory",
+            index + 1, base);
       }
     }
   }
@@ -32,18 +34,21 @@ std::string findStrayPointer(Context& context, const analysis::Footprint& footpr
 
 }  // namespace
 
-PreparedLaunch& Kernel::plan(Context& context, const LaunchShape& shape, std::span<const std::byte> arguments) {
+PreparedLaunch& Kernel::plan(Context& context, const LaunchShape& shape,
+                             std::span<const std::byte> arguments) {
   const std::vector<bool>& relevant = analysis_->traits().relevantArguments;
   std::string key;
   key.reserve(2 * sizeof(ptx::Dim3) + 1 + arguments.size());
-  for (const ptx::Dim3& extent : {shape.grid, shape.block}) key.append(reinterpret_cast<const char*>(&extent), sizeof extent);
+  for (const ptx::Dim3& extent : {shape.grid, shape.block})
+    key.append(reinterpret_cast<const char*>(&extent), sizeof extent);
   key += static_cast<char>(shape.mode);
   for (std::size_t byte = 0; byte < arguments.size(); ++byte) {
     if (relevant[byte]) key += static_cast<char>(arguments[byte]);
   }
 
   const auto known = plans_.find(key);
-  if (known != plans_.end() && known->second.heapEpoch.value_or(context.heap.epoch()) == context.heap.epoch() &&
+  if (known != plans_.end() &&
+      known->second.heapEpoch.value_or(context.heap.epoch()) == context.heap.epoch() &&
       known->second.textureEpoch == context.textureEpoch) {
     return known->second;
   }
@@ -61,15 +66,18 @@ analysis::Footprint Kernel::footprint(const Context& context, const analysis::La
     if (access.knowledge != Access::Knowledge::unknownOffset && !access.loose) continue;
     if (partition::isCheckable(ir.functions[access.site.function].body[access.site.instruction])) continue;
     access.loose = false;
-    if (access.knowledge == Access::Knowledge::unknownOffset) access.knowledge = Access::Knowledge::unknownBase;
+    if (access.knowledge == Access::Knowledge::unknownOffset)
+      access.knowledge = Access::Knowledge::unknownBase;
   }
   return footprint;
 }
 
-PreparedLaunch Kernel::makePlan(Context& context, const LaunchShape& shape, std::span<const std::byte> arguments) {
+PreparedLaunch Kernel::makePlan(Context& context, const LaunchShape& shape,
+                                std::span<const std::byte> arguments) {
   const analysis::KernelTraits& traits = analysis_->traits();
   const Range arena = context.coherence.arena().range();
-  const analysis::LaunchValues values{shape.grid, shape.block, arguments, module_.addresses(), arena.begin, arena.end};
+  const analysis::LaunchValues values{shape.grid,          shape.block, arguments,
+                                      module_.addresses(), arena.begin, arena.end};
   PreparedLaunch prepared{.textureEpoch = context.textureEpoch};
   const bool bound = traits.usesTextures || traits.prints || !traits.unsplittable.empty();
 
@@ -78,7 +86,8 @@ PreparedLaunch Kernel::makePlan(Context& context, const LaunchShape& shape, std:
       .footprint =
           [&](const analysis::Box& box) {
             analysis::Footprint found = footprint(context, values, box);
-            if (box.extent() == shape.grid) strayPointer = findStrayPointer(context, found, *parameters_, arguments);
+            if (box.extent() == shape.grid)
+              strayPointer = findStrayPointer(context, found, *parameters_, arguments);
             return found;
           },
       .communicates = traits.communicates,

@@ -20,16 +20,17 @@ void checkShape(const Kernel& kernel, const Launch& request) {
   const auto check = [&](const char* what, ptx::Dim3 extent, ptx::Dim3 largest) {
     for (int axis = 0; axis < 3; ++axis) {
       if (extent[axis] >= 1 && extent[axis] <= largest[axis]) continue;
-      throw Error(adsmErrorInvalidLaunch, fmt::format("cannot launch {}: {}.{} is {}, and must be from 1 to {}",
-                                                      readableName(kernel.name()), what, "xyz"[axis], extent[axis],
-                                                      largest[axis]));
+      throw Error(adsmErrorInvalidLaunch,
+                  fmt::format("cannot launch {}: {}.{} is {}, and must be from 1 to {}",
+                              readableName(kernel.name()), what, "xyz"[axis], extent[axis], largest[axis]));
     }
   };
   check("grid", request.grid, largestGrid);
   check("block", request.block, largestBlock);
   if (request.block.volume() > mostThreads) {
-    throw Error(adsmErrorInvalidLaunch, fmt::format("cannot launch {}: a block has {} threads, and the limit is {}",
-                                                    readableName(kernel.name()), request.block.volume(), mostThreads));
+    throw Error(adsmErrorInvalidLaunch,
+                fmt::format("cannot launch {}: a block has {} threads, and the limit is {}",
+                            readableName(kernel.name()), request.block.volume(), mostThreads));
   }
 }
 
@@ -38,9 +39,10 @@ Bytes packArguments(const Kernel& kernel, const ptx::ParameterLayout& layout, vo
   Bytes packed(layout.size);
   for (std::size_t index = 0; index < layout.slots.size(); ++index) {
     if (arguments == nullptr || arguments[index] == nullptr) {
-      throw Error(adsmErrorInvalidValue,
-                  fmt::format("cannot launch {}: it takes {} arguments, and {} is null", readableName(kernel.name()),
-                              layout.slots.size(), arguments == nullptr ? "args" : fmt::format("args[{}]", index)));
+      throw Error(
+          adsmErrorInvalidValue,
+          fmt::format("cannot launch {}: it takes {} arguments, and {} is null", readableName(kernel.name()),
+                      layout.slots.size(), arguments == nullptr ? "args" : fmt::format("args[{}]", index)));
     }
     std::memcpy(packed.data() + layout.slots[index].offset, arguments[index], layout.slots[index].size);
   }
@@ -49,13 +51,14 @@ Bytes packArguments(const Kernel& kernel, const ptx::ParameterLayout& layout, vo
 
 Pointers pointersInto(std::span<std::byte> arguments, const ptx::ParameterLayout& layout) {
   Pointers pointers;
-  for (const ptx::ParameterLayout::Slot& slot : layout.slots) pointers.push_back(arguments.data() + slot.offset);
+  for (const ptx::ParameterLayout::Slot& slot : layout.slots)
+    pointers.push_back(arguments.data() + slot.offset);
   return pointers;
 }
 
 // The driver only says "invalid value".
-Error explainRefusal(const transfer::Device& device, const Kernel& kernel, CUfunction function, const Launch& request,
-                     CUresult result) {
+Error explainRefusal(const transfer::Device& device, const Kernel& kernel, CUfunction function,
+                     const Launch& request, CUresult result) {
   const driver::Driver& driver = device.use();
   const std::string name = readableName(kernel.name());
   const Error refusal = driver.errorFor(result, "launch " + name);
@@ -64,10 +67,11 @@ Error explainRefusal(const transfer::Device& device, const Kernel& kernel, CUfun
   driver.FuncGetAttribute(&sharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function);
   if (refusal.sticky() || threads == 0) return refusal;
   if (request.sharedBytes > static_cast<std::size_t>(sharedBytes)) {
-    return {adsmErrorInvalidLaunch,
-            fmt::format("cannot launch {}: it asks for {} bytes of dynamic shared memory, and its limit is {}", name,
-                        request.sharedBytes, sharedBytes),
-            result};
+    return {
+        adsmErrorInvalidLaunch,
+        fmt::format("cannot launch {}: it asks for {} bytes of dynamic shared memory, and its limit is {}",
+                    name, request.sharedBytes, sharedBytes),
+        result};
   }
   if (request.block.volume() > static_cast<std::uint64_t>(threads)) {
     return {adsmErrorInvalidLaunch,
@@ -78,16 +82,16 @@ Error explainRefusal(const transfer::Device& device, const Kernel& kernel, CUfun
   return refusal;
 }
 
-transfer::Fence enqueue(transfer::Queue& queue, const Kernel& kernel, CUfunction function, const Launch& request,
-                        ptx::Dim3 grid, void** arguments) {
+transfer::Fence enqueue(transfer::Queue& queue, const Kernel& kernel, CUfunction function,
+                        const Launch& request, ptx::Dim3 grid, void** arguments) {
   const driver::Driver& driver = queue.device().use();
   const ptx::Dim3 block = request.block;
   const auto shared = static_cast<unsigned>(std::min<std::size_t>(request.sharedBytes, INT32_MAX));
-  const CUresult result = request.cooperative
-                              ? driver.LaunchCooperativeKernel(function, grid.x, grid.y, grid.z, block.x, block.y,
-                                                               block.z, shared, queue.stream(), arguments)
-                              : driver.LaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
-                                                    queue.stream(), arguments, nullptr);
+  const CUresult result =
+      request.cooperative ? driver.LaunchCooperativeKernel(function, grid.x, grid.y, grid.z, block.x, block.y,
+                                                           block.z, shared, queue.stream(), arguments)
+                          : driver.LaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                                shared, queue.stream(), arguments, nullptr);
   if (result != CUDA_SUCCESS) {
     const Error error = explainRefusal(queue.device(), kernel, function, request, result);
     if (error.sticky()) queue.device().check(result, "launch a kernel");
@@ -97,7 +101,8 @@ transfer::Fence enqueue(transfer::Queue& queue, const Kernel& kernel, CUfunction
 }
 
 // Each loaded module has constants of its own, which follow the one logical copy in the device's window.
-void refreshConstants(Context& context, LoadedKernel& loaded, transfer::Queue& queue, const transfer::FenceSet& after) {
+void refreshConstants(Context& context, LoadedKernel& loaded, transfer::Queue& queue,
+                      const transfer::FenceSet& after) {
   for (LoadedKernel::Constant& constant : loaded.constants) {
     const std::uint64_t version = context.coherence.directory().find(constant.home.begin)->version;
     if (constant.version == version || constant.home.empty()) continue;
@@ -119,21 +124,26 @@ void launchForeign(Context& context, Kernel& kernel, const Launch& request, std:
     std::uint64_t word = 0;
     std::memcpy(&word, &arguments[offset], sizeof word);
     if (!context.coherence.arena().range().contains(word)) continue;
-    throw Error(adsmErrorNoPtx,
-                fmt::format("cannot launch {}: it has no PTX, so it cannot follow a pointer to shared memory; build it "
-                            "with `adsm nvcc`, or pass the address that adsmDeviceAccessBegin gives",
-                            readableName(kernel.name())));
+    throw Error(
+        adsmErrorNoPtx,
+        fmt::format(
+            "cannot launch {}: it has no PTX, so it cannot follow a pointer to shared memory; build it "
+            "with `adsm nvcc`, or pass the address that adsmDeviceAccessBegin gives",
+            readableName(kernel.name())));
   }
   transfer::Queue& queue = stream.queue((*context.machine)[0]);
   queue.begin(stream.predecessors(true));
   Pointers pointers = pointersInto(arguments, kernel.parameters(context));
-  stream.append(enqueue(queue, kernel, kernel.onFirstDevice(context), request, request.grid, pointers.data()), true);
+  stream.append(enqueue(queue, kernel, kernel.onFirstDevice(context), request, request.grid, pointers.data()),
+                true);
   context.counters.devices[0].threadBlocks += request.grid.volume();
 }
 
-PreparedLaunch& choosePlan(Context& context, Kernel& kernel, const Launch& request, std::span<const std::byte> arguments) {
+PreparedLaunch& choosePlan(Context& context, Kernel& kernel, const Launch& request,
+                           std::span<const std::byte> arguments) {
   using partition::SplitMode;
-  LaunchShape shape{request.grid, request.block, request.cooperative ? SplitMode::never : context.settings.split};
+  LaunchShape shape{request.grid, request.block,
+                    request.cooperative ? SplitMode::never : context.settings.split};
   if (shape.mode == SplitMode::automatic && context.splittingWorks == false) shape.mode = SplitMode::never;
   PreparedLaunch& prepared = kernel.plan(context, shape, arguments);
   if (prepared.claims.size() == 1) {
@@ -153,7 +163,8 @@ void launchRewritten(Context& context, Kernel& kernel, const Launch& request, st
   const RangeSet skipped = context.policy.beforeLaunch(prepared.claims, plan.overwritten);
   execute(context, kernel, prepared, skipped, request, arguments, stream);
   for (std::size_t index = 0; index < plan.parts.size(); ++index) {
-    context.counters.devices[prepared.claims[index].device].threadBlocks += plan.parts[index].box.extent().volume();
+    context.counters.devices[prepared.claims[index].device].threadBlocks +=
+        plan.parts[index].box.extent().volume();
   }
   if (plan.parts.size() > 1) ++context.counters.splitLaunches;
   context.policy.afterLaunch(prepared.claims, plan.overwritten);
@@ -166,7 +177,8 @@ void execute(Context& context, Kernel& kernel, const PreparedLaunch& prepared, c
   const partition::LaunchPlan& plan = prepared.plan;
   // All that can be refused comes before the first sub-grid, so that a launch happens whole or not at all.
   boost::container::small_vector<LoadedKernel*, ADSM_MAX_DEVICES> loaded;
-  for (const memory::Claim& claim : prepared.claims) loaded.push_back(&kernel.load(context, plan.checks, claim.device));
+  for (const memory::Claim& claim : prepared.claims)
+    loaded.push_back(&kernel.load(context, plan.checks, claim.device));
   std::vector<transfer::FenceSet> conflicts = context.coherence.prepare(prepared.claims, skipped);
   for (transfer::FenceSet& fences : conflicts) fences.add(stream.predecessors(prepared.outside));
 
@@ -186,9 +198,11 @@ void execute(Context& context, Kernel& kernel, const PreparedLaunch& prepared, c
 
     const partition::SubGrid subGrid{box.begin, request.grid};
     std::memcpy(extra.data(), &subGrid, sizeof subGrid);
-    const bool repeat = prepared.lastRun.queue == &queue && prepared.lastRun.position == queue.last().position;
+    const bool repeat =
+        prepared.lastRun.queue == &queue && prepared.lastRun.position == queue.last().position;
     queue.begin(conflicts[index], repeat && !prepared.outside);
-    const transfer::Fence done = enqueue(queue, kernel, code.function, request, box.extent(), pointers.data());
+    const transfer::Fence done =
+        enqueue(queue, kernel, code.function, request, box.extent(), pointers.data());
     prepared.lastRun = done;
     context.coherence.commit(claim, done, kernel.communicates());
     code.launches.add(done);
@@ -209,7 +223,8 @@ void launch(const Launch& given) {
 
   Stream& stream = enterStream(session, request.stream);
   std::vector<const Kernel*>& unfinished = session->unfinishedKernels;
-  if (std::find(unfinished.begin(), unfinished.end(), &kernel) == unfinished.end()) unfinished.push_back(&kernel);
+  if (std::find(unfinished.begin(), unfinished.end(), &kernel) == unfinished.end())
+    unfinished.push_back(&kernel);
   const std::span arguments(packed.data(), packed.size());
   if (kernel.module().hasPtx(*session)) {
     launchRewritten(*session, kernel, request, arguments, stream);

@@ -14,7 +14,8 @@ struct LocalRank {
 LocalRank localRankFromEnvironment();
 int globalRankFromEnvironment();
 
-// Ordinals of this process's GPUs: an even share, or one that it shares with other ranks if they outnumber the GPUs.
+// Ordinals of this process's GPUs: an even share, or one that it shares with other ranks if they outnumber
+// the GPUs.
 std::vector<int> shareOfGpus(int gpus, LocalRank local);
 
 }  // namespace adsm::runtime

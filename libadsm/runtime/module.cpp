@@ -12,7 +12,8 @@ namespace {
 // What the oldest device can run, they all can.
 unsigned commonArchitecture(const Context& context) {
   int oldest = INT32_MAX;
-  for (const transfer::Device& device : *context.machine) oldest = std::min(oldest, device.info().architecture);
+  for (const transfer::Device& device : *context.machine)
+    oldest = std::min(oldest, device.info().architecture);
   return oldest;
 }
 
@@ -24,14 +25,16 @@ Error unreadable(const std::string& name, const ptx::FormatError& error) {
 
 Module::Module(const void* wrapper) : wrapper_(wrapper) {}
 
-Module::Module(std::string path, std::vector<std::byte> file) : name_(std::move(path)), file_(std::move(file)) {}
+Module::Module(std::string path, std::vector<std::byte> file)
+    : name_(std::move(path)), file_(std::move(file)) {}
 
 Module::~Module() = default;
 
 bool Module::hasPtx(const Context& context) try {
   if (!texts_) {
     std::vector<std::string> texts;
-    const auto units = wrapper_ != nullptr ? ptx::unwrap(wrapper_).units : std::vector{std::span<const std::byte>(file_)};
+    const auto units =
+        wrapper_ != nullptr ? ptx::unwrap(wrapper_).units : std::vector{std::span<const std::byte>(file_)};
     for (const std::span<const std::byte> unit : units) {
       std::optional<std::string> text = ptx::extractPtx(unit, commonArchitecture(context));
       // PTX that is too new for a GPU is the driver's to refuse, and its message says so.
@@ -63,11 +66,12 @@ CUmodule Module::native(const Context& context) {
   const void* image = wrapper_ != nullptr ? ptx::unwrap(wrapper_).whole.data() : file_.data();
   const CUresult result = (*context.machine)[0].use().ModuleLoadDataEx(&native_, image, 0, nullptr, nullptr);
   if (result == CUDA_ERROR_NO_BINARY_FOR_GPU) {
-    throw Error(adsmErrorNoPtx,
-                fmt::format("{} has no PTX, and no machine code for this device; build it with `adsm nvcc`, or add "
-                            "code=compute_XX to its -gencode",
-                            name_),
-                result);
+    throw Error(
+        adsmErrorNoPtx,
+        fmt::format("{} has no PTX, and no machine code for this device; build it with `adsm nvcc`, or add "
+                    "code=compute_XX to its -gencode",
+                    name_),
+        result);
   }
   context.machine->check(result, fmt::format("load the device code of {}", name_));
   return native_;
@@ -82,10 +86,9 @@ Kernel& Module::kernel(const std::string& name) {
 std::uint64_t Module::place(Context& context, std::uint32_t index) {
   if (addresses_[index] != 0) return addresses_[index];
   const ptx::Variable& variable = ir_->variables[index];
-  memory::Region& region =
-      context.heap.addRegion(std::max<std::uint64_t>(variable.size, 1),
-                             variable.managed ? memory::Region::Kind::shared : memory::Region::Kind::deviceOnly,
-                             variable.alignment);
+  memory::Region& region = context.heap.addRegion(
+      std::max<std::uint64_t>(variable.size, 1),
+      variable.managed ? memory::Region::Kind::shared : memory::Region::Kind::deviceOnly, variable.alignment);
   addresses_[index] = region.bytes.begin;
   context.variables.insert(region.bytes.begin);
 

@@ -13,7 +13,8 @@ namespace adsm::runtime {
 class OutsideMemory {
  public:
   void add(const Allocation& allocation) {
-    for (const void* base : {allocation.base, allocation.devicePointer}) byBase_[addressOf(base)] = allocation;
+    for (const void* base : {allocation.base, allocation.devicePointer})
+      byBase_[addressOf(base)] = allocation;
   }
 
   void remove(Allocation allocation) {

@@ -48,7 +48,8 @@ std::vector<std::byte> readFile(const std::string& path) {
 }
 
 void requireModule(const Module* module) {
-  if (!isModule(module)) throw Error(adsmErrorInvalidHandle, fmt::format("{} is not a module", fmt::ptr(module)));
+  if (!isModule(module))
+    throw Error(adsmErrorInvalidHandle, fmt::format("{} is not a module", fmt::ptr(module)));
 }
 
 // An exact name wins. Else "scale" finds _Z5scalePfi, if it is the only kernel of that name.
@@ -67,9 +68,9 @@ std::string entryNamed(const Module& module, const ptx::Module& ir, const std::s
     listed.resize(mostListed);
     listed.emplace_back("...");
   }
-  throw Error(adsmErrorInvalidKernel, fmt::format("{} has {} named {}; it has: {}", module.name(),
-                                                  matches.empty() ? "no kernel" : "several kernels", name,
-                                                  fmt::join(listed, ", ")));
+  throw Error(adsmErrorInvalidKernel,
+              fmt::format("{} has {} named {}; it has: {}", module.name(),
+                          matches.empty() ? "no kernel" : "several kernels", name, fmt::join(listed, ", ")));
 }
 
 }  // namespace
@@ -133,7 +134,8 @@ std::span<std::byte> variable(const void* hostVariable) {
   const std::lock_guard lock(registry().mutex);
   const auto found = registry().variables.find(hostVariable);
   if (found == registry().variables.end()) {
-    throw Error(adsmErrorInvalidHandle, fmt::format("{} is not a __device__ or __constant__ variable", hostVariable));
+    throw Error(adsmErrorInvalidHandle,
+                fmt::format("{} is not a __device__ or __constant__ variable", hostVariable));
   }
   return found->second.first->variable(*session, found->second.second);
 }
@@ -142,10 +144,12 @@ Kernel& lookUpKernel(const void* handle) {
   const std::lock_guard lock(registry().mutex);
   const auto found = registry().kernels.find(handle);
   if (found == registry().kernels.end()) {
-    throw Error(adsmErrorInvalidKernel,
-                fmt::format("{} is not a kernel: it is neither a __global__ function of a file built with `adsm nvcc` "
-                            "nor a handle from adsmModuleGetKernel",
-                            handle));
+    throw Error(
+        adsmErrorInvalidKernel,
+        fmt::format(
+            "{} is not a kernel: it is neither a __global__ function of a file built with `adsm nvcc` "
+            "nor a handle from adsmModuleGetKernel",
+            handle));
   }
   return *found->second;
 }

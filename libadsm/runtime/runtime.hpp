@@ -1,8 +1,8 @@
 // What front ends may ask of the runtime. Any thread may call any of it, and every failure is an adsm::Error.
 // The devices start at the first call that needs them.
 //
-// A pointer passed as an output or as `arguments` may itself lie in shared memory. A pointer that a front end hands
-// to the driver may not, since a fault inside the driver can deadlock.
+// A pointer passed as an output or as `arguments` may itself lie in shared memory. A pointer that a front end
+// hands to the driver may not, since a fault inside the driver can deadlock.
 #pragma once
 
 #include <adsm/adsm.h>
@@ -38,7 +38,8 @@ struct FirstDevice {
 FirstDevice firstDevice();
 
 struct MemoryInfo {
-  std::uint64_t free = 0, total = 0;  // of all devices together; what `allocate(..., MemoryKind::device)` can give
+  std::uint64_t free = 0,
+                total = 0;  // of all devices together; what `allocate(..., MemoryKind::device)` can give
 };
 MemoryInfo memoryInfo();
 
@@ -80,8 +81,9 @@ struct Pitched {
   std::size_t rowPitch = 0, slicePitch = 0;  // in bytes; unused where there is one row, or one slice
 };
 
-// Between any two kinds of memory, ordinary host memory too, in stream order. A range that leaves its allocation
-// is an error. On return, a source in ordinary host memory has been read, and a destination there written.
+// Between any two kinds of memory, ordinary host memory too, in stream order. A range that leaves its
+// allocation is an error. On return, a source in ordinary host memory has been read, and a destination there
+// written.
 void copy(const Pitched& destination, const Pitched& source, const Extent& extent, CUstream stream);
 void fill(const Pitched& destination, std::uint8_t value, const Extent& extent, CUstream stream);
 // A hint; ranges outside shared memory are ignored.
@@ -89,11 +91,13 @@ void prefetch(const void* pointer, std::size_t bytes, bool toHost, CUstream stre
 
 // ---- Foreign code, on the first device
 
-// Begin makes a range resident in stream order, and returns its device address (a pointer outside shared memory is
-// returned as it is). The caller then queues its work in the same stream, and calls End with the same pointer.
+// Begin makes a range resident in stream order, and returns its device address (a pointer outside shared
+// memory is returned as it is). The caller then queues its work in the same stream, and calls End with the
+// same pointer.
 void* beginDeviceAccess(const void* pointer, std::size_t bytes, adsmAccess_t access, CUstream stream);
 void endDeviceAccess(const void* pointer);
-// Runs `enqueue` with the driver's stream behind `stream`, and orders what it queues like any other work there.
+// Runs `enqueue` with the driver's stream behind `stream`, and orders what it queues like any other work
+// there.
 void enqueueForeign(CUstream stream, const std::function<void(CUstream)>& enqueue);
 // While a range is bound, every kernel that uses textures may read it. Returns its device address.
 void* bindTexture(const void* pointer, std::size_t bytes);

@@ -1,4 +1,5 @@
-// Some machines corrupt or drop copies between GPUs (a misconfigured IOMMU, a faulty bridge), and say nothing.
+// Some machines corrupt or drop copies between GPUs (a misconfigured IOMMU, a faulty bridge), and say
+// nothing.
 
 #include <cstring>
 
@@ -44,7 +45,8 @@ struct RotateArguments {
   std::uint32_t shift, mask;
 };
 
-// Every shift by a device's share is made once, so that each device reads what each other one has just written.
+// Every shift by a device's share is made once, so that each device reads what each other one has just
+// written.
 bool rotationsAgree(Context& context, std::array<memory::Region*, 2> arrays) {
   const std::span text = std::as_bytes(std::span(rotatePtx));
   Kernel& kernel = (new Module("adsm's self-test", {text.begin(), text.end()}))->kernel("rotate");
@@ -56,12 +58,14 @@ bool rotationsAgree(Context& context, std::array<memory::Region*, 2> arrays) {
   std::vector<std::uint32_t> expected(count), next(count);
   const auto devices = static_cast<std::uint32_t>(context.machine->size());
   for (std::uint32_t round = 0; round < devices; ++round) {
-    RotateArguments values{arrays[1]->bytes.begin, arrays[0]->bytes.begin, count * round / devices, count - 1};
+    RotateArguments values{arrays[1]->bytes.begin, arrays[0]->bytes.begin, count * round / devices,
+                           count - 1};
     const std::span arguments = std::as_writable_bytes(std::span(&values, 1));
     const PreparedLaunch& prepared =
         kernel.plan(context, {request.grid, request.block, partition::SplitMode::always}, arguments);
     execute(context, kernel, prepared, {}, request, arguments, stream);
-    for (std::uint32_t index = 0; index < count; ++index) next[index] = expected[(index + values.shift) % count] + index;
+    for (std::uint32_t index = 0; index < count; ++index)
+      next[index] = expected[(index + values.shift) % count] + index;
     std::swap(expected, next);
     std::swap(arrays[0], arrays[1]);
   }
@@ -84,7 +88,8 @@ bool selfTestPasses(Context& context) {
   for (const memory::Region* array : arrays) context.heap.release(array->bytes.begin);
   context.counters = counters;
   if (!passed) {
-    os::say("copies between this machine's GPUs give wrong bytes, so launches are not split; see `adsm doctor`");
+    os::say(
+        "copies between this machine's GPUs give wrong bytes, so launches are not split; see `adsm doctor`");
   }
   return passed;
 }

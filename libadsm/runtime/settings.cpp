@@ -52,8 +52,9 @@ std::optional<std::uint64_t> parseSize(const std::string& text) {
 template <typename Value>
 bool choose(Value& target, const std::string& text,
             std::initializer_list<std::pair<std::string_view, Value>> choices) {
-  const auto match = std::find_if(choices.begin(), choices.end(),
-                                  [word = lowered(text)](const auto& choice) { return choice.first == word; });
+  const auto match = std::find_if(choices.begin(), choices.end(), [word = lowered(text)](const auto& choice) {
+    return choice.first == word;
+  });
   if (match != choices.end()) target = match->second;
   return match != choices.end();
 }
@@ -76,7 +77,8 @@ bool applyDevices(Settings& settings, const std::string& value) {
   }
   for (std::size_t separator = colon; separator != std::string::npos;) {
     const std::size_t next = value.find(',', separator + 1);
-    const std::optional<std::uint64_t> ordinal = parseCount(value.substr(separator + 1, next - separator - 1));
+    const std::optional<std::uint64_t> ordinal =
+        parseCount(value.substr(separator + 1, next - separator - 1));
     if (!ordinal || *ordinal > INT16_MAX) return false;
     choice.ordinals.push_back(static_cast<int>(*ordinal));
     separator = next;
@@ -94,12 +96,14 @@ bool applyProtocol(Settings& settings, const std::string& value) {
 constexpr std::array table{
     Setting{"ADSM_DEVICES", "--devices", "auto", "auto, cuda, cuda:I,J,... (up to 16) or virtual:N (1 to 16)",
             "The GPUs to use", applyDevices},
-    Setting{"ADSM_PROTOCOL", "--protocol", "adaptive", "adaptive, rolling, lazy, batch or the path of a plug-in .so",
-            "The coherence protocol", applyProtocol},
+    Setting{"ADSM_PROTOCOL", "--protocol", "adaptive",
+            "adaptive, rolling, lazy, batch or the path of a plug-in .so", "The coherence protocol",
+            applyProtocol},
     Setting{"ADSM_SPLIT", "--split", "auto", "auto, always or never", "When a launch is split over devices",
             [](Settings& settings, const std::string& value) {
               using enum partition::SplitMode;
-              return choose(settings.split, value, {{"auto", automatic}, {"always", always}, {"never", never}});
+              return choose(settings.split, value,
+                            {{"auto", automatic}, {"always", always}, {"never", never}});
             }},
     Setting{"ADSM_BLOCK_SIZE", "--block-size", "2MiB", "a multiple of 4K up to 1G, such as 256K or 2MiB",
             "The size of a page block",

@@ -1,4 +1,5 @@
-// One table of settings drives the environment variables, the flags of `adsm run`, adsmConfigure and the docs.
+// One table of settings drives the environment variables, the flags of `adsm run`, adsmConfigure and the
+// docs.
 #pragma once
 
 #include <cstdint>
@@ -33,18 +34,18 @@ struct Settings {
 };
 
 struct Setting {
-  std::string_view variable;      // "ADSM_DEVICES"
-  std::string_view flag;          // "--devices"
+  std::string_view variable;  // "ADSM_DEVICES"
+  std::string_view flag;      // "--devices"
   std::string_view defaultValue;
-  std::string_view values;        // the valid ones, in words
+  std::string_view values;  // the valid ones, in words
   std::string_view meaning;
   bool (*apply)(Settings& settings, const std::string& value);  // false if the value is not valid
 };
 
 std::span<const Setting> settingTable();
 
-// From variables' names to their values; an empty value means the default. Throws adsm::Error for a bad value. A
-// name that is not in the table adds to `warnings`. Both list what is valid.
+// From variables' names to their values; an empty value means the default. Throws adsm::Error for a bad
+// value. A name that is not in the table adds to `warnings`. Both list what is valid.
 Settings parseSettings(const std::map<std::string, std::string>& values, std::vector<std::string>& warnings);
 
 }  // namespace adsm::runtime

@@ -16,7 +16,8 @@ namespace adsm::runtime {
 namespace {
 
 std::unique_ptr<driver::Driver> openVirtual(const Settings& settings, std::size_t devices) {
-  const std::filesystem::path folder = os::fileHolding(reinterpret_cast<const void*>(&openVirtual)).parent_path();
+  const std::filesystem::path folder =
+      os::fileHolding(reinterpret_cast<const void*>(&openVirtual)).parent_path();
   const std::filesystem::path built = folder / "vgpu/device/libadsm-vgpu.so";
   const adsmVirtualMachine machine{.devices = static_cast<std::uint32_t>(devices),
                                    .peerAccess = settings.virtualPeerAccess,
@@ -33,13 +34,16 @@ std::unique_ptr<transfer::Machine> openMachine(const Settings& settings) {
   std::string absence;
   if (settings.devices.kind == Kind::virtualGpus) {
     driver = openVirtual(settings, ordinals.size());
-  } else if (driver = driver::Driver::openNvidia(absence); driver && settings.devices.kind == Kind::automatic) {
+  } else if (driver = driver::Driver::openNvidia(absence);
+             driver && settings.devices.kind == Kind::automatic) {
     int present = 0;
     driver->check(driver->DeviceGetCount(&present), "count the GPUs");
     ordinals = shareOfGpus(present, localRankFromEnvironment());
   } else if (!driver && settings.devices.kind == Kind::cuda) {
-    throw Error(adsmErrorDriver, fmt::format("ADSM_DEVICES asks for real GPUs, but there is {}; virtual:2 runs "
-                                             "without them", absence));
+    throw Error(adsmErrorDriver,
+                fmt::format("ADSM_DEVICES asks for real GPUs, but there is {}; virtual:2 runs "
+                            "without them",
+                            absence));
   } else if (!driver) {
     os::say(fmt::format("{} found; running on 2 virtual GPUs (ADSM_DEVICES chooses)", absence).c_str());
     driver = openVirtual(settings, 2);
@@ -60,17 +64,20 @@ const adsmProtocol& chooseProtocol(const std::string& nameOrPath) {
     if (nameOrPath == builtIn->name) return *builtIn;
   }
   const auto refuse = [&](const std::string& why) {
-    return Error(adsmErrorInvalidSetting, fmt::format("ADSM_PROTOCOL={} cannot be used: {}", nameOrPath, why));
+    return Error(adsmErrorInvalidSetting,
+                 fmt::format("ADSM_PROTOCOL={} cannot be used: {}", nameOrPath, why));
   };
   std::string failure;
-  const std::optional<os::Library> library = os::Library::open(std::filesystem::absolute(nameOrPath), failure);
+  const std::optional<os::Library> library =
+      os::Library::open(std::filesystem::absolute(nameOrPath), failure);
   if (!library) throw refuse(failure);
   const auto get = library->find<decltype(&adsmGetProtocol)>("adsmGetProtocol");
   const adsmProtocol* protocol = get != nullptr ? get() : nullptr;
   if (protocol == nullptr) throw refuse("it gives no protocol through adsmGetProtocol");
   if (protocol->version != ADSM_PROTOCOL_VERSION) {
-    throw refuse(fmt::format("it was built for version {} of adsm/protocol.h, and this is version {}; rebuild it",
-                             protocol->version, ADSM_PROTOCOL_VERSION));
+    throw refuse(
+        fmt::format("it was built for version {} of adsm/protocol.h, and this is version {}; rebuild it",
+                    protocol->version, ADSM_PROTOCOL_VERSION));
   }
   return *protocol;
 }

@@ -19,16 +19,17 @@ namespace {
 std::string toJson(const adsmStats& counters) {
   std::vector<std::string> devices;
   for (const auto& device : std::span(counters.devices, counters.deviceCount)) {
-    devices.push_back(fmt::format(R"({{"thread_blocks": {}, "peak_bytes": {}}})", device.threadBlocks, device.peakBytes));
+    devices.push_back(
+        fmt::format(R"({{"thread_blocks": {}, "peak_bytes": {}}})", device.threadBlocks, device.peakBytes));
   }
   return fmt::format(R"({{"faults": {{"read": {}, "write": {}}},
  "bytes": {{"host_to_device": {}, "device_to_host": {}, "device_to_device": {}, "remote": {}}},
  "launches": {{"total": {}, "split": {}}},
  "devices": [{}]}}
 )",
-                     counters.readFaults, counters.writeFaults, counters.hostToDeviceBytes, counters.deviceToHostBytes,
-                     counters.deviceToDeviceBytes, counters.remoteBytes, counters.launches, counters.splitLaunches,
-                     fmt::join(devices, ",\n             "));
+                     counters.readFaults, counters.writeFaults, counters.hostToDeviceBytes,
+                     counters.deviceToHostBytes, counters.deviceToDeviceBytes, counters.remoteBytes,
+                     counters.launches, counters.splitLaunches, fmt::join(devices, ",\n             "));
 }
 
 }  // namespace

@@ -112,7 +112,8 @@ Stream& Streams::find(CUstream handle) {
   }
   const auto found = streams_.find(handle);
   if (found == streams_.end() || !found->second.live) {
-    throw Error(adsmErrorInvalidHandle, fmt::format("{} is not a stream, or was destroyed", fmt::ptr(handle)));
+    throw Error(adsmErrorInvalidHandle,
+                fmt::format("{} is not a stream, or was destroyed", fmt::ptr(handle)));
   }
   return found->second;
 }
@@ -189,9 +190,9 @@ void waitForStream(Session& session, CUstream handle) {
   Stream& stream = session->streams->join(handle);
   waitForFrontier(session, stream.frontier);
   if (!session->mayHaveForeignWork) return;
-  session.machine().block(session.machine()[0], &session.lock(), [real = stream.queues[0]->stream()](const auto& driver) {
-    return driver.StreamSynchronize(real);
-  });
+  session.machine().block(
+      session.machine()[0], &session.lock(),
+      [real = stream.queues[0]->stream()](const auto& driver) { return driver.StreamSynchronize(real); });
 }
 
 void synchronizeStream(CUstream stream) {
@@ -225,7 +226,8 @@ void synchronize() {
   waitForFrontier(session, session->streams->everything());
   // Foreign work, and the output of printf, which the driver writes at such a call.
   for (const transfer::Device& device : session.machine()) {
-    session.machine().block(device, &session.lock(), [](const auto& driver) { return driver.CtxSynchronize(); });
+    session.machine().block(device, &session.lock(),
+                            [](const auto& driver) { return driver.CtxSynchronize(); });
   }
   if (launched == session->counters.launches) session->unfinishedKernels.clear();
   session->heap.reclaim();

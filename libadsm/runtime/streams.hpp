@@ -1,8 +1,8 @@
 // The program's streams and events. Used under the runtime's lock.
 //
-// Work on shared memory is ordered by its data alone (memory/uses.hpp), in the order of the calls, which no stream's
-// order can contradict. A stream adds what the directory cannot see: memory outside the arena, host functions, and
-// what the program waits for.
+// Work on shared memory is ordered by its data alone (memory/uses.hpp), in the order of the calls, which no
+// stream's order can contradict. A stream adds what the directory cannot see: memory outside the arena, host
+// functions, and what the program waits for.
 #pragma once
 
 #include <array>

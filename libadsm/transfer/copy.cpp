@@ -13,7 +13,8 @@ CUresult copyRun(const driver::Driver& driver, CUstream stream, Side to, Side fr
 
 }  // namespace
 
-void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std::uint64_t width, std::uint64_t rows) {
+void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std::uint64_t width,
+                 std::uint64_t rows) {
   const driver::Driver& driver = device.use();
   if (rows == 1 || std::max(to.pitch, from.pitch) > largestPitch) {
     for (std::uint64_t row = 0; row < rows; ++row, to.address += to.pitch, from.address += from.pitch) {

@@ -25,7 +25,8 @@ struct Side {
 };
 
 // At least one side is on the device.
-void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std::uint64_t width, std::uint64_t rows);
+void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std::uint64_t width,
+                 std::uint64_t rows);
 void enqueueFill(const Device& device, CUstream stream, Side to, std::uint8_t value, std::uint64_t width,
                  std::uint64_t rows);
 
@@ -35,7 +36,8 @@ struct Rows {
   std::uint64_t pitch = 0, count = 1;
 };
 
-// Groups ranges that repeat evenly, so that a column of a matrix is one copy. No group crosses a multiple of `border`.
+// Groups ranges that repeat evenly, so that a column of a matrix is one copy. No group crosses a multiple of
+// `border`.
 std::vector<Rows> groupIntoRows(const RangeSet& ranges, std::uint64_t border);
 
 }  // namespace adsm::transfer

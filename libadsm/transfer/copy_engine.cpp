@@ -20,7 +20,8 @@ Fence CopyEngine::crossBus(Queue& queue, bool toDevice, const RangeSet& ranges, 
   for (const Rows& rows : groups) {
     const Side host(pointerTo(rows.first.begin + viewOffset_), rows.pitch);
     const Side window(onDevice(device.index(), rows.first.begin), rows.pitch);
-    enqueueCopy(device, stream, toDevice ? window : host, toDevice ? host : window, rows.first.size(), rows.count);
+    enqueueCopy(device, stream, toDevice ? window : host, toDevice ? host : window, rows.first.size(),
+                rows.count);
   }
   return queue.end();
 }
@@ -31,8 +32,8 @@ Fence CopyEngine::move(int to, int from, const RangeSet& ranges, const FenceSet&
   CUstream stream = device.arrivals().begin(after);
   for (const Range range : ranges) {
     device.check(machine_.driver().MemcpyPeerAsync(range.begin + windowOffsets_[to], device.context(),
-                                                   range.begin + windowOffsets_[from], machine_[from].context(),
-                                                   range.size(), stream),
+                                                   range.begin + windowOffsets_[from],
+                                                   machine_[from].context(), range.size(), stream),
                  "copy between devices");
   }
   return device.arrivals().end();
@@ -43,7 +44,8 @@ Fence CopyEngine::zero(int index, const RangeSet& ranges, const FenceSet& after)
   const Device& device = machine_[index];
   CUstream stream = device.arrivals().begin(after);
   for (const Rows& rows : groupIntoRows(ranges, largestGroup)) {
-    enqueueFill(device, stream, {onDevice(index, rows.first.begin), rows.pitch}, 0, rows.first.size(), rows.count);
+    enqueueFill(device, stream, {onDevice(index, rows.first.begin), rows.pitch}, 0, rows.first.size(),
+                rows.count);
   }
   return device.arrivals().end();
 }

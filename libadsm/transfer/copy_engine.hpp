@@ -16,9 +16,14 @@ class CopyEngine {
   // Host pages are pinned in aligned pieces of this size, when a copy first needs them.
   static constexpr std::uint64_t pinBytes = std::uint64_t{2} << 20;
 
-  // An offset is what to add to an arena address to find its bytes: in the runtime's view, and on each device.
-  CopyEngine(Machine& machine, std::uint64_t viewOffset, std::vector<std::uint64_t> windowOffsets, Counters& counters)
-      : machine_(machine), viewOffset_(viewOffset), windowOffsets_(std::move(windowOffsets)), counters_(counters) {}
+  // An offset is what to add to an arena address to find its bytes: in the runtime's view, and on each
+  // device.
+  CopyEngine(Machine& machine, std::uint64_t viewOffset, std::vector<std::uint64_t> windowOffsets,
+             Counters& counters)
+      : machine_(machine),
+        viewOffset_(viewOffset),
+        windowOffsets_(std::move(windowOffsets)),
+        counters_(counters) {}
 
   DeviceAddress onDevice(int device, std::uint64_t address) const {
     return DeviceAddress{address + windowOffsets_[device]};

@@ -19,12 +19,14 @@ Device::Device(Machine& machine, int index, int ordinal) : machine_(machine), in
   info_.architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                        attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   if (attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) == 0) {
-    throw Error(adsmErrorNotSupported,
-                fmt::format("GPU {} ({}) lacks CUDA's virtual memory management; choose others with ADSM_DEVICES",
-                            ordinal, info_.name));
+    throw Error(
+        adsmErrorNotSupported,
+        fmt::format("GPU {} ({}) lacks CUDA's virtual memory management; choose others with ADSM_DEVICES",
+                    ordinal, info_.name));
   }
   check(driver.DevicePrimaryCtxRetain(&context_, handle_), action);
-  for (Queue** queue : {&uploads_, &downloads_, &arrivals_, &stamps_}) *queue = &addQueue(CU_STREAM_NON_BLOCKING, 0);
+  for (Queue** queue : {&uploads_, &downloads_, &arrivals_, &stamps_})
+    *queue = &addQueue(CU_STREAM_NON_BLOCKING, 0);
 }
 
 int Device::attribute(CUdevice_attribute which) const {
@@ -60,7 +62,8 @@ SharedEvent Device::takeEvent() {
   return {event, [this](CUevent spare) { spareEvents_.push_back(spare); }};
 }
 
-Machine::Machine(std::unique_ptr<driver::Driver> driver, std::vector<int> ordinals) : driver_(std::move(driver)) {
+Machine::Machine(std::unique_ptr<driver::Driver> driver, std::vector<int> ordinals)
+    : driver_(std::move(driver)) {
   int present = 0;
   check(driver_->DeviceGetCount(&present), "count the GPUs");
   if (ordinals.empty()) {
@@ -70,8 +73,8 @@ Machine::Machine(std::unique_ptr<driver::Driver> driver, std::vector<int> ordina
   for (const int ordinal : ordinals) {
     if (ordinal >= present) {
       throw Error(adsmErrorInvalidSetting,
-                  fmt::format("ADSM_DEVICES asks for GPU {}, but the driver shows {}, numbered from 0", ordinal,
-                              present));
+                  fmt::format("ADSM_DEVICES asks for GPU {}, but the driver shows {}, numbered from 0",
+                              ordinal, present));
     }
     devices_.emplace_back(*this, size(), ordinal);
   }
@@ -98,7 +101,8 @@ void Machine::check(CUresult result, std::string_view action) {
   if (result == CUDA_SUCCESS) return;
   const Error error = driver_->errorFor(result, action);
   if (!error.sticky()) throw Error(error);
-  if (!failure_) failure_ = explainFailure ? explainFailure(driver_->errorFor(result, "finish a kernel")) : error;
+  if (!failure_)
+    failure_ = explainFailure ? explainFailure(driver_->errorFor(result, "finish a kernel")) : error;
   throwIfFailed();
 }
 
@@ -111,7 +115,8 @@ void Machine::checkHealth() {
   }
 }
 
-void Machine::block(const Device& device, Lock* lock, const std::function<CUresult(const driver::Driver&)>& call) {
+void Machine::block(const Device& device, Lock* lock,
+                    const std::function<CUresult(const driver::Driver&)>& call) {
   if (lock != nullptr) lock->unlock();
   const CUresult result = call(device.use());
   if (lock != nullptr) lock->lock();

@@ -1,5 +1,5 @@
-// Driver streams as timelines, so that "after that operation" is a pair of words and needs no event until someone
-// waits for it. All of it is used under the runtime's lock.
+// Driver streams as timelines, so that "after that operation" is a pair of words and needs no event until
+// someone waits for it. All of it is used under the runtime's lock.
 #pragma once
 
 #include <cuda.h>
@@ -51,8 +51,9 @@ class Queue {
   Device& device() const { return device_; }
   CUstream stream() const { return stream_; }
 
-  // Opens an operation that starts after `dependencies`; the caller then queues driver calls in the returned stream.
-  // Waiting for an operation never waits for a later one, unless that is a `repeat`, which saves an event.
+  // Opens an operation that starts after `dependencies`; the caller then queues driver calls in the returned
+  // stream. Waiting for an operation never waits for a later one, unless that is a `repeat`, which saves an
+  // event.
   CUstream begin(const FenceSet& dependencies, bool repeat = false);
   Fence end() { return {this, ++submitted_}; }
 

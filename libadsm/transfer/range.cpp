@@ -17,7 +17,8 @@ std::uint64_t RangeSet::bytes() const {
 
 std::span<const Range> RangeSet::overlapping(Range range) const {
   if (range.empty()) return {};
-  const Range* first = std::partition_point(begin(), end(), [&](Range own) { return own.end <= range.begin; });
+  const Range* first =
+      std::partition_point(begin(), end(), [&](Range own) { return own.end <= range.begin; });
   return {first, std::partition_point(first, end(), [&](Range own) { return own.begin < range.end; })};
 }
 

@@ -26,7 +26,9 @@ inline std::byte* pointerTo(std::uint64_t address) {
 struct Range {
   std::uint64_t begin = 0, end = 0;
 
-  static Range at(const void* pointer, std::uint64_t bytes) { return {addressOf(pointer), addressOf(pointer) + bytes}; }
+  static Range at(const void* pointer, std::uint64_t bytes) {
+    return {addressOf(pointer), addressOf(pointer) + bytes};
+  }
 
   bool empty() const { return begin >= end; }
   std::uint64_t size() const { return empty() ? 0 : end - begin; }
