@@ -171,6 +171,8 @@ LaunchPlan Planner::plan() {
     const std::vector<Share> shares = request_.grid[axis] > 1 ? cut(axis) : std::vector<Share>{};
     if (shares.empty()) continue;
     LaunchPlan candidate = assemble(shares);
+    candidate.why.rung = Rung::disjoint;
+    candidate.why.tiles[axis] = candidate.why.devices = static_cast<std::uint32_t>(shares.size());
     if (mustSplit ? model.spreadsBetter(candidate, best) : model.seconds(candidate) < model.seconds(best)) {
       best = std::move(candidate);
     }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "libadsm/analysis/footprint.hpp"
+#include "libadsm/partition/explanation.hpp"
 #include "libadsm/partition/rewrite.hpp"
 #include "libadsm/partition/split_mode.hpp"
 #include "libadsm/transfer/range.hpp"
@@ -41,6 +42,7 @@ struct LaunchPlan {
   std::vector<RangeCheck> checks;
   std::vector<Bounds> bounds;
   bool goesOutside = false;  // it may use memory outside the arena, which the directory cannot order
+  Explanation why;
 };
 
 LaunchPlan makePlan(const PlanRequest& request);
