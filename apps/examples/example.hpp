@@ -48,6 +48,13 @@ class Arguments {
   const char* usage_;
 };
 
+inline adsmStats statistics() {
+  adsmStats stats{};
+  stats.size = sizeof stats;
+  check(adsmGetStats(&stats));
+  return stats;
+}
+
 // Prints the verdict and what the runtime did, and returns the exit status.
 inline int report(std::size_t wrong, std::size_t total) {
   if (wrong == 0) {
@@ -55,9 +62,7 @@ inline int report(std::size_t wrong, std::size_t total) {
   } else {
     std::printf("%zu of %zu values differ from the CPU\n", wrong, total);
   }
-  adsmStats stats{};
-  stats.size = sizeof stats;
-  check(adsmGetStats(&stats));
+  const adsmStats stats = statistics();
   std::printf("launches: %" PRIu64 ", split: %" PRIu64 "\nthread blocks by device:", stats.launches,
               stats.splitLaunches);
   for (std::uint64_t device = 0; device < stats.deviceCount; ++device) {

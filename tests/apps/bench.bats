@@ -2,26 +2,71 @@
 # shellcheck source=tests/apps/common.bash
 source "$BATS_TEST_DIRNAME/common.bash"
 
-@test "every way of writing each benchmark program gives the right result on adsm" {
-  run -0 "$BUILD/apps/bench/transfers_adsm" 1 --benchmark_min_time=0
-  output_has generate/pipelined
+suite=$BUILD/apps/bench/suite_adsm
+
+# field NAME: its value in the suite's row on standard input.
+field() { tr ' ' '\n' | sed -n "s/^$1=//p"; }
+
+@test "every way of writing each workload gives the same, right results" {
+  while read -r name bound; do
+    digest=$("$suite" "$name" shared 1 1 2 | field digest)
+    [[ -n $digest ]]
+    for way in pageable pinned pipelined; do
+      echo "$name, $way"
+      [[ $way != pipelined || $bound == transfers ]] || continue
+      [[ $("$suite" "$name" $way 1 1 2 | field digest) == "$digest" ]]
+    done
+  done < <("$suite" --list | grep -vE 'stencil|filter')
 }
 
-@test "times of virtual GPUs are labelled so, and have no baseline" {
-  run -0 env BENCHMARK_MIN_TIME=0 "$SOURCE/apps/bench/run" "$BUILD/apps/bench" --size 1 --repeat 1 --json out.json
+@test "the least traffic is what careful copies by hand move, but for parts of pages" {
+  for name in coulomb mri_q sad correlation kmeans add scale; do
+    row=$(ADSM_DEVICES=virtual:1 "$suite" $name pinned 1 1 2)
+    echo "$name: $row"
+    spare=$(($(field least <<<"$row") - $(field up <<<"$row") - $(field down <<<"$row")))
+    ((spare >= 0 && spare < 2 * 4096))
+  done
+}
+
+@test "the workloads give the same results under every protocol when split, and virtual times are labelled so" {
+  run -0 env ADSM_DEVICES=virtual:3 ADSM_SPLIT=always \
+    "$SOURCE/apps/bench/run" "$BUILD/apps/bench" --only '^[^sf]|^s[^t]' --size 1 --rounds 2 --json out.json
   output_has 'VIRTUAL GPUs'
-  jq -e '.virtual and (.results | length == 7 and all(.way == "adsm" and .microseconds > 0))' out.json
+  jq -e '.virtual and .correct and .times == [] and (.traffic | length == 11 and all(.moved | length == 4))' out.json
 }
 
-@test "ratios come from the medians" {
-  awk -F, -v device=Card -v virtual=0 -v size=8 -v json=out.json -f "$SOURCE/apps/bench/report.awk" <<'ROWS'
-adsm,name,iterations,real_time,cpu_time,time_unit,bytes_per_second,items_per_second,label,error_occurred,error_message
-adsm,"add/shared/real_time",5,9e+06,1,ns,,,,,
-adsm,"add/shared/real_time_median",3,3e+06,1,ns,,,,,
-adsm,"add/shared/real_time_stddev",3,1,1,ns,,,,,
-nvidia,"add/pinned/real_time_median",3,4e+06,1,ns,,,,,
-nvidia,"add/shared/real_time_median",3,6e+06,1,ns,,,,,
-ROWS
-  [[ $(jq -c '[.results[] | [.way, .microseconds, .adsm_over_this]]' out.json) == \
-    '[["adsm",3000,null],["pinned",4000,0.75],["managed",6000,0.5]]' ]]
+# mock_gpu ROW...: programs in . that stand for the suite on a GPU. A row is "RUNTIME WAY PROTOCOL: what it prints".
+mock_gpu() {
+  printf '%s\n' "$@" >rows
+  cat >suite_adsm <<'MOCK'
+#!/bin/bash
+case $1 in
+  --list) echo add transfers ;;
+  --device-name) echo Card ;;
+  *) grep "^${0##*_} $2 $ADSM_PROTOCOL:" rows | cut -d : -f 2 | grep . ;;
+esac
+MOCK
+  chmod +x suite_adsm
+  cp suite_adsm suite_nvidia
+}
+
+@test "on a GPU, ratios to the baselines come worst first, and misses are marked" {
+  mock_gpu 'adsm shared adaptive: digest=x1 least=100000000 up=70000000 down=50000000 round_seconds=3' \
+    'adsm pageable adaptive: digest=x1 least=100000000 round_seconds=9' \
+    'nvidia pageable adaptive: digest=x2 least=100000000 round_seconds=10' \
+    'nvidia pinned adaptive: digest=x2 least=100000000 round_seconds=4' \
+    'nvidia pipelined adaptive: digest=x2 least=100000000 round_seconds=2'
+  run -0 "$SOURCE/apps/bench/run" . --protocols adaptive --json out.json
+  [[ $(jq -c '[.times[] | select(.span == "round") | [.program, .baseline, .ratio, .met]]' out.json) == \
+    '[["no copies","pipelined",1.5,false],["pageable","pageable",0.9,true],["no copies","pageable",0.3,true],'\
+'["no copies","pinned",0.75,true]]' ]]
+  jq -e '.traffic[0] | .moved.adaptive == 120000000 and (.met | not)' out.json
+}
+
+@test "a failed run, or one with other results, fails the benchmarks" {
+  mock_gpu 'adsm shared adaptive: digest=x1 least=1 round_seconds=1' 'adsm shared lazy: digest=x2 least=1 round_seconds=1'
+  run -1 "$SOURCE/apps/bench/run" . --protocols adaptive,lazy --json out.json
+  output_has 'FAILED: add, lazy: the results differ'
+  output_has 'FAILED: add, nvidia pinned'
+  jq -e '.correct == false' out.json
 }

@@ -6,6 +6,6 @@ shell_test = {
   'depends': [product, example_programs, benchmark_programs],
 }
 
-foreach name : ['nvcc', 'run', 'doctor', 'examples', 'bench']
+foreach name : ['nvcc', 'run', 'doctor', 'examples', 'bench', 'dev']
   test('apps_' + name, bats, args: ['--tap', files(name + '.bats')], kwargs: shell_test)
 endforeach

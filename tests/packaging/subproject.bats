@@ -12,7 +12,8 @@ source "$BATS_TEST_DIRNAME/../apps/common.bash"
   mkdir -p user/subprojects
   cp "$BATS_TEST_DIRNAME/meson_project/meson.build" "$square" user
   printf '[wrap-git]\nurl = file://%s\nrevision = main\n' "$PWD/origin" >user/subprojects/adsm.wrap
-  # Without optimisation or debugging information it builds quickest.
+  # Set COMPILE_SUBPROJECT to compile all of it.
+  [[ -v COMPILE_SUBPROJECT ]] || export CXX="$BATS_TEST_DIRNAME/reuse-objects c++"
   PATH=$(dirname "$NVCC"):$PATH meson setup build user --buildtype=plain --force-fallback-for=adsm
   ninja -C build -j "$(nproc)"
   runs_on_adsm build/square
