@@ -1,0 +1,8 @@
+dropping_protocol = shared_module('dropping_protocol', 'dropping_protocol.c', include_directories: includes)
+api_test_options = cuda_program + {'dependencies': [gtest, threads], 'include_directories': includes,
+                                   'override_options': test_options}
+
+random_program_test = executable('random_program_test', 'random_program_test.cpp',
+  custom_target(input: 'random_program.cu', kwargs: cuda_object), kwargs: api_test_options)
+test('random_programs', random_program_test, env: {'DROPPING_PROTOCOL': dropping_protocol.full_path()},
+     depends: [vgpu_library, dropping_protocol], timeout: 900)
