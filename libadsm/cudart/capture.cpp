@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "libadsm/cudart/graph.hpp"
+#include "libadsm/runtime/foreign.hpp"
 
 namespace adsm::cudart {
 namespace {
@@ -88,6 +89,10 @@ class Locked {
 void beginCapture(cudaStream_t stream, cudaStreamCaptureMode mode, cudaGraph_t graph,
                   std::span<const cudaGraphNode_t> dependencies) {
   require(mode >= cudaStreamCaptureModeGlobal && mode <= cudaStreamCaptureModeRelaxed);
+  // Its work would run at once, and be missing from the graph.
+  if (const auto launcher = runtime::foreignLauncher()) {
+    refuse("stream capture, which cannot record the work of " + *launcher + " in this process,");
+  }
   const Locked captures;
   require(!captures->streams.contains(keyOf(stream)), cudaErrorIllegalState);
   const auto capture = std::make_shared<Capture>(

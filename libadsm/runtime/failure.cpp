@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "libadsm/runtime/foreign.hpp"
 #include "libadsm/runtime/kernel.hpp"
 
 namespace adsm::runtime {
@@ -29,10 +30,10 @@ Error explainFailure(const Context& context, const Error& error) {
     names.push_back(readableName((*kernel)->name()) +
                     (stray ? fmt::format(" ({})", (*kernel)->strayPointer) : ""));
   }
-  if (names.empty()) return error;
-  return {error.code(),
-          fmt::format("{}. Launched since the last sync: {}", error.what(), fmt::join(names, ", ")),
-          error.driverResult()};
+  std::string message = error.what();
+  if (!names.empty()) message += fmt::format(". Launched since the last sync: {}", fmt::join(names, ", "));
+  if (error.code() == adsmErrorIllegalAddress) message += foreignCodeAdvice(context);
+  return {error.code(), message, error.driverResult()};
 }
 
 }  // namespace adsm::runtime

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "libadsm/runtime/module.hpp"
+#include "os/imports.hpp"
 #include "os/library.hpp"
 
 namespace adsm::runtime {
@@ -14,6 +15,10 @@ namespace {
 constexpr std::array closedLibraries{"libcublas", "libcufft",   "libcusparse", "libcusolver", "libcurand",
                                      "libcudnn",  "libnccl",    "libnpp",      "libnvjpeg",   "libcutensor",
                                      "libcufile", "libnvinfer", "libcudss"};
+
+constexpr std::array driverLaunches{
+    "cuLaunchKernel",      "cuLaunchKernelEx",      "cuLaunchCooperativeKernel",
+    "cuLaunchKernel_ptsz", "cuLaunchKernelEx_ptsz", "cuLaunchCooperativeKernel_ptsz"};
 
 bool isClosedLibrary(const std::string& name) {
   return std::any_of(closedLibraries.begin(), closedLibraries.end(),
@@ -42,9 +47,32 @@ void letGo(const Session& session, Range range) {
 
 }  // namespace
 
-bool hasClosedLibrary() {
+std::optional<std::string> foreignLauncher() {
   const std::vector<std::string> libraries = os::loadedLibraries();
-  return std::any_of(libraries.begin(), libraries.end(), isClosedLibrary);
+  const auto closed = std::find_if(libraries.begin(), libraries.end(), isClosedLibrary);
+  if (closed != libraries.end()) return *closed;
+
+  // Reading every relocation is slow, and this is asked at each cudaMalloc.
+  thread_local std::size_t librariesSearched = 0;
+  thread_local const char* imported = nullptr;
+  if (imported == nullptr && std::exchange(librariesSearched, libraries.size()) != libraries.size()) {
+    const auto* found = std::find_if(driverLaunches.begin(), driverLaunches.end(), os::isImported);
+    if (found != driverLaunches.end()) imported = *found;
+  }
+  return imported != nullptr ? std::optional(fmt::format("code that calls {}", imported)) : std::nullopt;
+}
+
+std::string foreignCodeAdvice(const Context& context) {
+  const std::optional<std::string> launcher = foreignLauncher();
+  if (!launcher && !context.hasForeignCode) return {};
+  return fmt::format(
+      ". This process has {}, which cannot follow a pointer to shared (managed) memory: give it cudaMalloc "
+      "memory, "
+      "or the address from adsmDeviceAccessBegin{}",
+      launcher.value_or("a kernel with no PTX"),
+      context.deviceKindBytes == 0
+          ? ""
+          : ". What cudaMalloc gave before that code was loaded is shared memory too: load it first");
 }
 
 bool noticeForeignCode(Context& context) {

@@ -1,14 +1,24 @@
-// Code that adsm cannot rewrite: NVIDIA's closed libraries, and kernels with no PTX. It all runs on the first
-// device.
+// Code that adsm cannot rewrite: NVIDIA's closed libraries, launches through the driver API, and kernels with
+// no PTX. It all runs on the first device.
 #pragma once
 
-#include "libadsm/runtime/context.hpp"
+#include <optional>
+#include <string>
 
 namespace adsm::runtime {
 
-bool hasClosedLibrary();
+struct Context;
 
-// Whether the process has any. Once true, it stays so.
+// Names something in this process that queues work in the driver's streams without telling adsm.
+std::optional<std::string> foreignLauncher();
+inline bool hasClosedLibrary() {
+  return foreignLauncher().has_value();
+}
+
+// Whether the process has any foreign code. Once true, it stays so.
 bool noticeForeignCode(Context& context);
+
+// What to add to the report of an illegal address, which foreign code may have caused; else empty.
+std::string foreignCodeAdvice(const Context& context);
 
 }  // namespace adsm::runtime

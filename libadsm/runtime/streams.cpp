@@ -106,6 +106,9 @@ Stream& Streams::create(unsigned flags, int priority) {
 Stream& Streams::find(CUstream handle) {
   if (handle == nullptr || handle == CU_STREAM_LEGACY) return legacy_;
   if (handle == CU_STREAM_PER_THREAD) {
+    // Foreign code means the driver's own by this handle. Of the streams that every thread can name, only the
+    // legacy one is ordered with that.
+    if (startedContext()->mayHaveForeignWork) return legacy_;
     static thread_local PerThreadStream own;
     if (own.stream == nullptr) own.stream = &create(CU_STREAM_DEFAULT, 0);
     return *own.stream;

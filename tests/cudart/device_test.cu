@@ -145,7 +145,7 @@ void accessWildly() {
 }
 
 TEST(Errors, AWildAccessIsStickyAndExplainedOnce) {
-  EXPECT_IN_NEW_PROCESS(accessWildly, "^adsm: [^\n]*multiplyAdd[^\n]*\n$");
+  EXPECT_IN_NEW_PROCESS(accessWildly(), "^adsm: [^\n]*multiplyAdd[^\n]*\n$");
 }
 
 void callUnsupported() {
@@ -156,7 +156,7 @@ void callUnsupported() {
 }
 
 TEST(Errors, AnUnsupportedCallFailsByNameOnce) {
-  EXPECT_IN_NEW_PROCESS(callUnsupported, "^adsm: cudaIpcGetMemHandle is not supported\n$");
+  EXPECT_IN_NEW_PROCESS(callUnsupported(), "^adsm: cudaIpcGetMemHandle is not supported\n$");
 }
 
 void startWithBadSetting() {
@@ -167,7 +167,7 @@ void startWithBadSetting() {
 }
 
 TEST(Errors, ABadSettingIsNamed) {
-  EXPECT_IN_NEW_PROCESS(startWithBadSetting, "ADSM_SPLIT=sometimes");
+  EXPECT_IN_NEW_PROCESS(startWithBadSetting(), "ADSM_SPLIT=sometimes");
 }
 
 void resetAndCarryOn() {
@@ -184,7 +184,7 @@ void resetAndCarryOn() {
 }
 
 TEST(Device, AResetFreesMemoryAndRestoresVariables) {
-  EXPECT_IN_NEW_PROCESS(resetAndCarryOn, "^$");
+  EXPECT_IN_NEW_PROCESS(resetAndCarryOn(), "^$");
 }
 
 TEST(Textures, OneOverLinearMemorySeesWhatEarlierKernelsWrote) {

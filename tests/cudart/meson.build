@@ -32,6 +32,23 @@ foreach name, settings : {
   test('cudart on ' + name, cudart_test, env: settings, depends: vgpu_library, timeout: 300)
 endforeach
 
+foreign_ptx = custom_target(input: 'foreign_kernels.cu', output: 'foreign_kernels.ptx', depfile: 'foreign_ptx.d',
+  command: nvcc_ptx_command)
+mock_cuda = shared_library('cuda', 'mock_driver.c', soversion: 1, include_directories: public_includes,
+  c_args: ['-DFOREIGN_PTX="@0@"'.format(foreign_ptx.full_path()),
+           '-DVIRTUAL_GPUS="@0@"'.format(vgpu_library.full_path())],
+  link_args: '-Wl,-Bsymbolic', dependencies: cuda_headers)
+foreign_code = [foreign_ptx, vgpu_library, shared_module('no-ptx', link_with: adsm_library,
+  sources: custom_target(input: 'foreign_kernels.cu', output: 'foreign_kernels.o',
+    command: [nvcc, '-c', '-gencode=arch=compute_80,code=sm_80', '-Xcompiler=-fPIC', '@INPUT@', '-o', '@OUTPUT@']))]
+foreach name : ['cublas-mock', 'driver-user']
+  foreign_code += shared_module(name, 'mock_library.c', link_with: mock_cuda, dependencies: cuda_headers)
+endforeach
+machine_test = executable('machine_test', link_with: adsm_library, dependencies: gtest,
+  sources: custom_target(input: 'machine_test.cu', output: 'machine_test.o', depfile: 'machine_test.d',
+    command: cudart_compile + '-DMOCKS="@0@"'.format(meson.current_build_dir())))
+test('cudart machine', machine_test, env: {'ADSM_DEVICES': 'virtual:2'}, depends: foreign_code, timeout: 300)
+
 takeover = custom_target(input: 'takeover.cu', output: 'takeover',
   command: [nvcc, '-cudart', 'shared', '@INPUT@', '-o', '@OUTPUT@'])
 test('cudart takeover', find_program('abi_test.sh'),

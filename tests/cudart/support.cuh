@@ -93,7 +93,7 @@ inline adsmStats currentStats() {
   GTEST_FLAG_SET(death_test_style, "threadsafe"); \
   EXPECT_EXIT(                                    \
       {                                           \
-        body();                                   \
+        body;                                     \
         std::exit(testing::Test::HasFailure());   \
       },                                          \
       testing::ExitedWithCode(0), pattern)
