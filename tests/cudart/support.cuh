@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <iostream>
 #include <numeric>
 #include <vector>
 
@@ -21,7 +22,10 @@ constexpr std::size_t bytes = count * sizeof(int);
 
 using Values = std::vector<int>;
 
-static __global__ void multiplyAdd(int* values, int factor, int addend) {
+// Each file has its own, since its flags choose which default stream they use.
+namespace {
+
+__global__ void multiplyAdd(int* values, int factor, int addend) {
   const int index = blockIdx.x * blockDim.x + threadIdx.x;
   values[index] = values[index] * factor + addend;
 }
@@ -88,12 +92,16 @@ inline adsmStats currentStats() {
   return stats;
 }
 
+// GoogleTest prints no failures in a death test's process.
+[[noreturn]] inline void exitWithFailures() {
+  const testing::TestResult& result = *testing::UnitTest::GetInstance()->current_test_info()->result();
+  for (int part = 0; part < result.total_part_count(); ++part) std::cerr << result.GetTestPartResult(part);
+  std::exit(result.Failed());
+}
+
+}  // namespace
+
 // Runs `body` in a new process, whose expectations must hold and whose standard error must match `pattern`.
 #define EXPECT_IN_NEW_PROCESS(body, pattern)      \
   GTEST_FLAG_SET(death_test_style, "threadsafe"); \
-  EXPECT_EXIT(                                    \
-      {                                           \
-        body;                                     \
-        std::exit(testing::Test::HasFailure());   \
-      },                                          \
-      testing::ExitedWithCode(0), pattern)
+  EXPECT_EXIT((body, exitWithFailures()), testing::ExitedWithCode(0), pattern)
