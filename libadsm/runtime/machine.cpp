@@ -1,16 +1,25 @@
 #include "libadsm/runtime/context.hpp"
 
 namespace adsm::runtime {
+namespace {
+
+// As in CUDA, devices can still be described after a kernel has failed.
+Session sessionForQuery() {
+  const bool started = Session(Session::Needs::memory)->streams != nullptr;
+  return Session(started ? Session::Needs::memory : Session::Needs::devices);
+}
+
+}  // namespace
 
 std::vector<adsmDeviceInfo> devices() {
-  const Session session;
+  const Session session = sessionForQuery();
   std::vector<adsmDeviceInfo> infos;
   for (const transfer::Device& device : session.machine()) infos.push_back(device.info());
   return infos;
 }
 
 FirstDevice firstDevice() {
-  const Session session;
+  const Session session = sessionForQuery();
   const transfer::Device& first = session.machine()[0];
   return {first.use(), first.handle()};
 }
