@@ -6,6 +6,7 @@
 #include <set>
 
 #include "libadsm/ptx/ir.hpp"
+#include "libadsm/ptx/walk.hpp"
 
 namespace adsm::ptx {
 namespace {
@@ -71,8 +72,7 @@ class Printer {
       putSignature(function);
       put(";\n");
     }
-    for (const std::uint32_t index : declarationOrder(module_.variables))
-      put(module_.variables[index], ";\n");
+    putVariables();
     for (const Function& function : module_.functions) {
       if (function.defined) putDefinition(function);
     }
@@ -161,6 +161,25 @@ class Printer {
     put(array ? " = {" : " = ");
     putInitialValue(variable, type);
     put(array ? "}" : "");
+  }
+
+  void putVariables() {
+    std::vector<bool> declared(module_.variables.size());
+    for (const std::uint32_t index : declarationOrder(module_.variables)) {
+      declared[index] = true;
+      // Initial values that point to one another need a declaration ahead.
+      walkVariable(module_.variables[index], [&](const Operand& target) {
+        if (target.kind != Kind::moduleVariable || declared[target.index]) return;
+        declared[target.index] = true;
+        Variable ahead = module_.variables[target.index];
+        ahead.type = writtenType(ahead);
+        ahead.linkage = Linkage::external;
+        ahead.initialValue.clear();
+        ahead.relocations.clear();
+        put(ahead, ";\n");
+      });
+      put(module_.variables[index], ";\n");
+    }
   }
 
   void putInitialValue(const Variable& variable, Type type) {
@@ -261,14 +280,18 @@ class Printer {
   }
 
   void putLocalDeclarations(const Function& function) {
-    std::set<std::pair<Kind, std::uint32_t>> inSignature;
-    for (const Operand& result : function.results) inSignature.emplace(result.kind, result.index);
-    for (const Operand& parameter : function.parameters) inSignature.emplace(parameter.kind, parameter.index);
-    for (std::uint32_t index = 0; index < function.registers.size(); ++index) {
-      if (!inSignature.contains({Kind::reg, index})) put("\t", function.registers[index], ";\n");
+    std::vector<bool> registers(function.registers.size()), variables(function.variables.size());  // declared
+    for (const auto* signature : {&function.results, &function.parameters}) {
+      for (const Operand& operand : *signature)
+        (operand.kind == Kind::reg ? registers : variables)[operand.index] = true;
     }
-    for (std::uint32_t index = 0; index < function.variables.size(); ++index) {
-      if (!inSignature.contains({Kind::localVariable, index})) put("\t", function.variables[index], ";\n");
+    walkFunction(function, [&](const Operand& operand) {
+      if (operand.kind != Kind::reg || registers[operand.index]) return;
+      registers[operand.index] = true;
+      put("\t", function.registers[operand.index], ";\n");
+    });
+    for (std::size_t index = 0; index < variables.size(); ++index) {
+      if (!variables[index]) put("\t", function.variables[index], ";\n");
     }
     for (const Prototype& prototype : function.prototypes) {
       put(prototype.name, ": .callprototype ");

@@ -25,7 +25,7 @@ std::vector<int> countingFrom(int first, std::size_t count) {
 WindowedDevice deviceWith(const std::string& body, const std::string& variables = "") {
   return WindowedDevice(ptx::parse(test::withHeader(variables + R"(
     .entry k(.param .u64 first, .param .u64 second, .param .u64 third) {
-      .reg .b64 a, b, c, d, e, f; .reg .b32 x, y; .reg .pred p;
+      .reg .b64 a, b, c, d, e, f, g; .reg .b32 x, y; .reg .pred p;
       ld.param.u64 a, [first]; ld.param.u64 b, [second]; ld.param.u64 c, [third];)" +
                                                     body + "}")));
 }
@@ -182,10 +182,11 @@ TEST(Rewritten, ADistanceBetweenPointersIsNotTakenForAnOffset) {
            "cvta.to.global.u64 d, a; sub.s64 e, b, a; add.s64 f, d, e;",
            "cvta.to.global.u64 d, a; sub.s64 e, d, c; add.s64 f, b, e;",
            "cvta.to.global.u64 d, a; neg.s64 e, c; add.s64 e, e, b; add.s64 f, d, e;",
+           "cvta.to.global.u64 d, a; sub.s64 e, b, a; add.s64 g, e, 0; add.s64 f, d, g;",
            "sub.s64 e, b, a; add.s64 f, a, e;",
            "sub.s64 d, a, c; shr.u64 e, b, 2; shl.b64 e, e, 2; add.s64 f, d, e;",
-           "sub.s64 d, a, c; mov.b64 {x, y}, b; cvt.u64.u32 e, y; shl.b64 e, e, 32; cvt.u64.u32 f, x;"
-           "or.b64 e, e, f; add.s64 f, d, e;",
+           R"(sub.s64 d, a, c; mov.b64 {x, y}, b; cvt.u64.u32 e, y; shl.b64 e, e, 32; cvt.u64.u32 f, x;
+              or.b64 e, e, f; add.s64 f, d, e;)",
            "cvta.to.global.u64 f, a; setp.ne.u64 p, a, 0; @p mov.u64 f, b;",
            "cvta.to.global.u64 f, b; setp.eq.u64 p, a, 0; @p cvta.to.global.u64 f, a;",
            "cvta.to.global.u64 d, a; cvta.to.global.u64 e, b; setp.eq.u64 p, a, 0; selp.b64 f, d, e, p;",

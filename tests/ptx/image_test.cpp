@@ -154,6 +154,13 @@ TEST(Link, AnInitialValueMayPointToALaterFile) {
   EXPECT_NO_THROW(test::assemble(print(linked)));
 }
 
+TEST(Link, InitialValuesMayPointToOneAnother) {
+  const std::string text = print(linkTexts(".extern .global .u64 b; .visible .global .u64 a = b;",
+                                           ".extern .global .u64 a; .visible .global .u64 b = a;"));
+  EXPECT_EQ(print(parse(text)), text);
+  EXPECT_NO_THROW(test::assemble(text));
+}
+
 TEST(Link, RefusesConflicts) {
   const auto refusal = [](const char* first, const char* second) {
     return refusalOf([&] { linkTexts(first, second); });

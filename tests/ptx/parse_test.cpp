@@ -117,6 +117,12 @@ TEST(Parse, KeepsAnUnknownInstruction) {
   EXPECT_THAT(print(module), HasSubstr("frobnicate.twice.b64 a, [a+4], {a, 1};"));
 }
 
+TEST(Parse, AVectorRegisterIsItsElements) {
+  const std::string text = print(parse(inKernel(".reg .v4 .u32 v; mov.u32 v.z, v.x;")));
+  EXPECT_THAT(text, HasSubstr("mov.u32 v$2, v;"));
+  EXPECT_EQ(print(parse(text)), text);
+}
+
 TEST(Parse, KeepsSourceLines) {
   const Module module = parse(inKernel(".loc 2 17 3, function_name $L__info0+4, inlined_at 1 5 1\nret;") +
                               ".file 2 \"a.cu\", 1, 2");
@@ -207,6 +213,8 @@ TEST(Parse, RefusalsNameTheLineAndTheCause) {
 TEST(Parse, RefusesWhatIsPastALimit) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {inKernel(".reg .b32 %r<2000000000>;"), "the number of registers"},
+      {withHeader(".global .attribute(.unified(" + repeated(repeated("a ", 3000), 3000)),
+       "names and operands"},
       {inKernel(repeated("{", 100000)), "the nesting of scopes"},
       {inKernel("add" + repeated(".x", 100) + ";"), "modifiers"},
       {inKernel("add " + repeated("1, ", 2000) + "1;"), "the number of operands"},

@@ -83,7 +83,10 @@ class OperandParser {
       ahead.take();
       if (!atConstant(ahead)) return parseNegated();
     }
-    if (atConstant(lexer_)) return parseConstant(lexer_);
+    if (atConstant(lexer_)) {
+      lexer_.countItem();
+      return parseConstant(lexer_);
+    }
     if (!lexer_.at(Token::Kind::name)) lexer_.failExpecting("an operand");
     return parseNamed();
   }

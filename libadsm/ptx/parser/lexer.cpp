@@ -105,6 +105,10 @@ std::string_view Lexer::skipBraces() {
   return between;
 }
 
+void Lexer::countItem() {
+  checkLimit(++items_, limits::items, "the number of names and operands");
+}
+
 void Lexer::failAt(std::uint32_t line, const std::string& cause) {
   throw FormatError("PTX line " + std::to_string(line) + ": " + cause);
 }
@@ -135,6 +139,7 @@ void Lexer::advance() {
   } else if (in(wordCharacters, first) ||
              ((first == '%' || first == '.') && in(wordCharacters, character(1)))) {
     token_.kind = first == '.' ? Token::Kind::directive : Token::Kind::name;
+    if (first != '.') countItem();
     scanWord();
   } else if (first == '"') {
     token_.kind = Token::Kind::string;

@@ -36,6 +36,9 @@ class Lexer {
   // At an opening brace: moves past the one that matches it, and returns what lay between.
   std::string_view skipBraces();
 
+  // Counts something that takes memory in the IR. Names are counted as they are read.
+  void countItem();
+
   [[noreturn]] void fail(const std::string& cause) const;
   [[noreturn]] void failExpecting(std::string_view wanted) const;
   [[noreturn]] static void failAt(std::uint32_t line, const std::string& cause);
@@ -59,6 +62,7 @@ class Lexer {
   std::string_view text_;
   std::size_t position_ = 0;
   std::uint32_t line_ = 1;
+  std::uint32_t items_ = 0;
   Token token_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <cassert>
 #include <cstdio>
+#include <new>
 
 struct Node {
   Node* next;
@@ -25,6 +26,10 @@ struct Square : Shape {
 };
 struct Strip : Shape {
   __device__ int area() const override { return side; }
+};
+
+struct alignas(Shape) ShapeStorage {
+  char bytes[sizeof(Shape)];
 };
 
 struct __attribute__((packed)) Unaligned {
@@ -141,7 +146,7 @@ __global__ void useVariables(long* out, int index) {
   out[1] = *tableCursor;
   out[2] = *constantCursor;
   out[3] = *unaligned.pointer;
-  out[4] = greeting[index];
+  out[4] = static_cast<unsigned char>(greeting[index]);
   out[5] = reinterpret_cast<long>(&table[3]);
   table[3] = 41;
   atomicAdd(&counter, 7);
@@ -151,14 +156,15 @@ __global__ void publishConstant(const int** out) {
   *out = &weights[1];
 }
 
-__global__ void makeShapes(Shape* shapes, int (**operation)(int)) {
+__global__ void makeShapes(ShapeStorage* shapes, int (**operation)(int)) {
   (new (shapes) Square)->side = 6;
   (new (shapes + 1) Strip)->side = 7;
   *operation = negated;
 }
 
-__global__ void measureShapes(const Shape* shapes, int (**operation)(int), int* out) {
-  out[threadIdx.x] = (*operation)(shapes[threadIdx.x].area()) + operations[threadIdx.x](1000);
+__global__ void measureShapes(const ShapeStorage* shapes, int (**operation)(int), int* out) {
+  const auto* shape = reinterpret_cast<const Shape*>(shapes + threadIdx.x);
+  out[threadIdx.x] = (*operation)(shape->area()) + operations[threadIdx.x](1000);
 }
 
 __global__ void printNumber(const int* number) {
