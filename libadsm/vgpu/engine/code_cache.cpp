@@ -59,22 +59,25 @@ fs::path findCompiler() {
   throw std::runtime_error("virtual GPUs need a C compiler, and none of cc, gcc and clang is on the PATH");
 }
 
+// clang-format off
+constexpr const char* commonOptions[] = {
+    "-std=gnu11", "-w", "-pipe", "-fPIC", "-shared", "-nostartfiles", "-fno-stack-protector",
+    "-fno-asynchronous-unwind-tables", "-fno-math-errno", "-fno-trapping-math",
+    // Generated code relies on these.
+    "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off",
+};
+
+constexpr const char* gccOptions[] = {
+    // These would turn selections into branches before they could be vectorised, and short loops into calls.
+    "-fno-thread-jumps", "-fno-tree-pre", "-fno-tree-sink", "-fno-tree-loop-distribute-patterns",
+    // These take up to half of the time to compile, and gain nothing here.
+    "-fno-schedule-insns2", "-fno-tree-vrp", "-fno-gcse", "-fno-tree-slp-vectorize", "-fno-ipa-sra",
+    "-fno-inline-functions", "-fno-inline-functions-called-once", "-fno-partial-inlining",
+};
+// clang-format on
+
 os::Command optionsFor(Optimisation optimisation) {
-  // Generated code relies on wrapping integers, on reading memory as any type, and on rounding just as it is
-  // written.
-  os::Command options{"-std=gnu11",
-                      "-w",
-                      "-pipe",
-                      "-fPIC",
-                      "-shared",
-                      "-nostartfiles",
-                      "-fwrapv",
-                      "-fno-strict-aliasing",
-                      "-ffp-contract=off",
-                      "-fno-math-errno",
-                      "-fno-trapping-math",
-                      "-fno-stack-protector",
-                      "-fno-asynchronous-unwind-tables"};
+  os::Command options(std::begin(commonOptions), std::end(commonOptions));
   if (optimisation == Optimisation::quickToCompile) {
     options.emplace_back("-O0");
   } else {
@@ -108,10 +111,8 @@ fs::path compile(const os::ScratchFolder& scratch, os::Command command, const st
                  const std::string& name) {
   const fs::path compiler = findCompiler();
   command.insert(command.begin(), compiler);
-  // GCC would turn selections into branches before it could vectorise them, and short loops into slow calls.
   if (fs::canonical(compiler).filename().string().find("gcc") != std::string::npos) {
-    command.insert(command.end(), {"-fno-thread-jumps", "-fno-tree-pre", "-fno-tree-sink",
-                                   "-fno-tree-loop-distribute-patterns"});
+    command.insert(command.end(), std::begin(gccOptions), std::end(gccOptions));
   }
   const fs::path input = scratch.path() / "kernel.c";
   fs::path output = scratch.path() / name;

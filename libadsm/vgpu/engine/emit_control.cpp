@@ -154,33 +154,33 @@ void emitBarrier(Emitter& emitter) {
   if (reduces) collect(emitter);
 }
 
-// With constant operands, which are the usual ones, the C compiler works out each source and moves whole
-// vectors.
-void offerWholeShuffle(Emitter& emitter, const std::string& source) {
-  const auto isConstant = [&](std::size_t i) {
-    return emitter.resolve(emitter.operand(i)).kind == Operand::Kind::integer;
-  };
-  if (emitter.scope().checking || emitter.instruction().guard || emitter.operandCount() != 5 ||
-      !isConstant(2) || !isConstant(3) || !isConstant(4) ||
-      ~static_cast<LaneMask>(emitter.resolve(emitter.operand(4)).value) != 0) {
-    return;
+// With constant operands, which are the usual ones, the C compiler can move whole vectors.
+void offerWholeShuffle(Emitter& emitter, int mode) {
+  if (emitter.scope().checking || emitter.instruction().guard || emitter.operandCount() != 5) return;
+  std::int32_t constants[3];
+  for (std::size_t i = 0; i < 3; ++i) {
+    const Operand& operand = emitter.resolve(emitter.operand(2 + i));
+    if (operand.kind != Operand::Kind::integer) return;
+    constants[i] = operand.value;
   }
-  emitter.offerShortcut(
-      fill("#define SOURCE(lane) (($0) & 31)\nSHUFFLE_WHOLE_WARP\n#undef SOURCE\n", {source}));
+  const auto [b, c, members] = constants;
+  if (members != -1) return;
+  std::string text = "const Eight *v = (Eight*)warp->value, v0 = v[0], v1 = v[1], v2 = v[2], v3 = v[3];\n";
+  for (int lane = 0; lane < adsmLanes; ++lane) {
+    const unsigned source = adsmShuffleSource(lane, mode, b, c) % adsmLanes;
+    if (lane % 8 == 0) text += fill("((Eight*)warp->result)[$0] = (Eight){", {std::to_string(lane / 8)});
+    text += fill("v$0[$1]$2",
+                 {std::to_string(source / 8), std::to_string(source % 8), lane % 8 == 7 ? "};\n" : ", "});
+  }
+  emitter.offerShortcut(text);
 }
 
 void emitShuffle(Emitter& emitter) {
-  // $0 is the lane, $1 the operand b, and $2 the bits that tell segments of the warp apart.
-  static constexpr std::string_view sources[] = {"$0 - $1", "$0 + $1", "$0 ^ $1", "($0 & $2) | ($1 & ~$2)"};
-  const std::size_t mode = emitter.requireOneOf({"up", "down", "bfly", "idx"});
-  const std::string c = emitter.read(3, Type::s32);
-  const std::string segment = "(" + c + " >> 8 & 31)";
-  const std::string source =
-      fill(sources[mode], {"(s32)lane", "(" + emitter.read(2, Type::s32) + " & 31)", segment});
-  const std::string selector = fill("($0) $1 (((s32)lane & $2) | ($3 & 31 & ~$2)) ? ($0) | 32 : (s32)lane",
-                                    {source, mode == 0 ? ">=" : "<=", segment, c});
-  offerWholeShuffle(emitter, selector);
-  post(emitter, "selector", selector);
+  const int mode = emitter.requireOneOf({"up", "down", "bfly", "idx"});
+  offerWholeShuffle(emitter, mode);
+  post(emitter, "selector",
+       fill("adsmShuffleSource(lane, $0, $1, $2)",
+            {std::to_string(mode), emitter.read(2, Type::s32), emitter.read(3, Type::s32)}));
   post(emitter, "value", emitter.read(1, Type::b32));
   meet(emitter, Collective::shuffle);
   collect(emitter);

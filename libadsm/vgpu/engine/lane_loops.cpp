@@ -205,10 +205,11 @@ class StepWriter {
 // polls.
 std::string writeWaysOnwards(const Flow& flow, std::uint32_t from, const std::vector<std::string>& names) {
   const Piece& piece = flow.pieces[from];
+  const auto codeOf = [&](std::uint32_t index) { return names[index].empty() ? "emptyStep" : names[index]; };
   const auto go = [&](std::uint32_t to, const std::string& way) {
-    const bool isOpen = to != noStep && to > from && !names[to].empty() &&
-                        std::ranges::none_of(flow.pieces[to].statements, &Statement::polling);
-    return isOpen ? fill("$0 GO_ON($1, $2);\n", {way, names[to], std::to_string(to - from)}) : "";
+    const bool isOpen =
+        to != noStep && to > from && std::ranges::none_of(flow.pieces[to].statements, &Statement::polling);
+    return isOpen ? fill("$0 GO_ON($1, $2);\n", {way, codeOf(to), std::to_string(to - from)}) : "";
   };
   if (!piece.shortcut.empty()) return go(piece.step.next, piece.shortcut);
   if (piece.condition.text.empty()) return piece.step.exit == Exit::branch ? go(piece.step.target, "") : "";
@@ -219,7 +220,7 @@ std::string writeWaysOnwards(const Flow& flow, std::uint32_t from, const std::ve
   const bool rejoins = !ways.empty() && skipped.condition.text.empty() && skipped.step.exit == Exit::branch &&
                        skipped.step.target == piece.step.target;
   return ways + go(piece.step.target, rejoins ? fill("if (taken != mask) $0(warp, rows, ~taken, frame);",
-                                                     {names[piece.step.next]})
+                                                     {codeOf(piece.step.next)})
                                               : "if (taken == mask)");
 }
 

@@ -34,6 +34,7 @@ typedef union { u64 bits; f64 real; } Double;
 #define WRAP_SHARED(x) ((s64)((u64)(x) << (64 - adsmSharedAddressBits)) >> (64 - adsmSharedAddressBits))
 
 #define STEP(name) static u32 name(struct AdsmWarp* warp, char* __restrict rows, u32 mask, u32 frame)
+#define emptyStep(warp, rows, mask, frame) mask
 #define GO_ON(step, distance) return warp->stepsAhead += distance, step(warp, rows, mask, frame)
 #define ROW(type, offset) ((type*)(rows + offset))
 #define FOR_ALL_LANES _Pragma("GCC unroll 8") for (u64 lane = 0; lane < 32; lane++)
@@ -53,34 +54,35 @@ typedef union { u64 bits; f64 real; } Double;
 static const u32 laneBits[32] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
                                  FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
 
-/* Needs a constant SOURCE(lane). */
 typedef u32 __attribute__((vector_size(32))) Eight;
-#define PICK(lane) from[SOURCE((lane)) / 8][SOURCE((lane)) % 8]
-#define PICK_EIGHT(n) ((Eight*)warp->result)[n / 8] = \
-  (Eight){PICK(n), PICK(n + 1), PICK(n + 2), PICK(n + 3), PICK(n + 4), PICK(n + 5), PICK(n + 6), PICK(n + 7)};
-#define SHUFFLE_WHOLE_WARP const Eight *v = (Eight*)warp->value, from[] = {v[0], v[1], v[2], v[3]}; \
-  PICK_EIGHT(0) PICK_EIGHT(8) PICK_EIGHT(16) PICK_EIGHT(24)
 
-static inline f32 flushSingle(f32 x) { return F32(B32(x) & 0x7f800000 ? B32(x) : B32(x) & 0x80000000); }
-static inline f64 flushDouble(f64 x) { return F64(B64(x) << 1 >> 53 ? B64(x) : B64(x) >> 63 << 63); }
-static inline u32 flushHalf(u32 x) { return x & 0x7c00 ? x : x & 0x8000; }
-static inline f32 saturateSingle(f32 x) { return x > 0 ? MIN(x, 1.0f) : 0.0f; }
-static inline f64 saturateDouble(f64 x) { return x > 0 ? MIN(x, 1.0) : 0.0; }
+/* A call would keep a loop from vectorising. */
+#ifdef __OPTIMIZE__
+#define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline
+#endif
 
-static inline f32 fromHalf(u32 x) {
+INLINE f32 flushSingle(f32 x) { return F32(B32(x) & 0x7f800000 ? B32(x) : B32(x) & 0x80000000); }
+INLINE f64 flushDouble(f64 x) { return F64(B64(x) << 1 >> 53 ? B64(x) : B64(x) >> 63 << 63); }
+INLINE u32 flushHalf(u32 x) { return x & 0x7c00 ? x : x & 0x8000; }
+INLINE f32 saturateSingle(f32 x) { return x > 0 ? MIN(x, 1.0f) : 0.0f; }
+INLINE f64 saturateDouble(f64 x) { return x > 0 ? MIN(x, 1.0) : 0.0; }
+
+INLINE f32 fromHalf(u32 x) {
   u32 magnitude = (x & 0x7fff) << 13;
   return F32((x & 0x8000) << 16 | (magnitude >= 0x0f800000 ? magnitude | 0x7f800000 : B32(F32(magnitude) * 0x1p112f)));
 }
 
 /* a * b + c, for a product that is exact, rounded to odd: rounding that again to fewer bits is as good as once. */
-static inline f64 fmaToOdd(f64 a, f64 b, f64 c) {
+INLINE f64 fmaToOdd(f64 a, f64 b, f64 c) {
   f64 product = a * b, sum = product + c, part = sum - product, error = (product - (sum - part)) + (c - part);
   u64 inexact = __builtin_fabs(error) > 0;
   return F64((B64(sum) - (inexact & (B64(sum) ^ B64(error)) >> 63)) | inexact);
 }
 
-static inline f32 singleToZero(f64 x) { return F32(B32(x) - (__builtin_fabs((f32)x) > __builtin_fabs(x))); }
-static inline f32 singleUp(f64 x) { return F32(B32(x) + ((f32)x < x ? (s32)B32(x) >> 31 | 1 : 0)); }
+INLINE f32 singleToZero(f64 x) { return F32(B32(x) - (__builtin_fabs((f32)x) > __builtin_fabs(x))); }
+INLINE f32 singleUp(f64 x) { return F32(B32(x) + ((f32)x < x ? (s32)B32(x) >> 31 | 1 : 0)); }
 
 static inline u64 reverseBits(u64 x) {
   x = (x & 0x5555555555555555) << 1 | (x >> 1 & 0x5555555555555555);
@@ -88,7 +90,7 @@ static inline u64 reverseBits(u64 x) {
   return __builtin_bswap64((x & 0x0f0f0f0f0f0f0f0f) << 4 | (x >> 4 & 0x0f0f0f0f0f0f0f0f));
 }
 
-static inline u64 extractBits(u64 x, u32 position, u32 length, u32 width, int isSigned) {
+INLINE u64 extractBits(u64 x, u32 position, u32 length, u32 width, int isSigned) {
   u32 inside = position >= width ? 0 : MIN(length, width - position);
   u64 sign = isSigned && length ? -(x >> MIN(position + length - 1, width - 1) & 1) : 0;
   return (x >> (position & 63) & LOW_BITS(inside)) | (sign & ~LOW_BITS(inside));

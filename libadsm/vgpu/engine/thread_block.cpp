@@ -164,7 +164,7 @@ ThreadBlock::Outcome ThreadBlock::run() {
 }
 
 // Returns whether it parked a path.
-inline bool ThreadBlock::runWarp(Warp& warp) {
+[[gnu::always_inline]] inline bool ThreadBlock::runWarp(Warp& warp) {
   while (warp.ready.count != 0 && (blockedWarps_ >> warp.index & 1) == 0) {
     const bool turnIsOver = runEarliestPath(warp);
     if (turnIsOver && warp.parked.count == 0) return false;
@@ -193,6 +193,9 @@ inline bool ThreadBlock::runWarp(Warp& warp) {
       const std::uint32_t target = taken == 0 ? step.next : step.target;
       if (target <= position || warp.ready.count != 0) return follow(warp, {frame, position, lanes}, target);
       position = target;
+    } else if (taken == lanes && step.exit == Exit::exit) {
+      retire(warp, {frame, position, lanes});
+      return false;
     } else if (taken == warp.live && step.exit == Exit::barrier) {
       follow(warp, {frame, position, lanes}, step.next);
       arriveAtBarrier(warp, position, std::countr_zero(lanes));
