@@ -13,9 +13,6 @@
 namespace adsm::os::backing {
 namespace {
 
-constexpr int adviseCollapse = 25;  // MADV_COLLAPSE, which older headers lack
-constexpr int reservationFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-
 void* pointer(std::uint64_t address) {
   return reinterpret_cast<void*>(address);
 }
@@ -28,18 +25,10 @@ std::uint64_t roundUp(std::uint64_t value, std::uint64_t unit) {
   return roundDown(value + unit - 1, unit);
 }
 
-std::uint64_t hugePageBytes() {
-  return pageBytes() / sizeof(std::uint64_t) * pageBytes();
-}
-
-int protectionFor(Access access) {
-  return access == Access::none ? PROT_NONE : access == Access::read ? PROT_READ : PROT_READ | PROT_WRITE;
-}
-
-bool populate(std::uint64_t address, std::uint64_t bytes, Access access) {
+bool populate(std::uint64_t address, std::uint64_t bytes, Protection access) {
   const std::uint64_t first = roundDown(address, pageBytes());
   return madvise(pointer(first), address + bytes - first,
-                 access == Access::read ? MADV_POPULATE_READ : MADV_POPULATE_WRITE) == 0;
+                 access == Protection::read ? MADV_POPULATE_READ : MADV_POPULATE_WRITE) == 0;
 }
 
 // The first page of the range that has no page table entry, or 0. Where Linux does not say, there is none.
@@ -58,50 +47,43 @@ std::uint64_t firstAbsentPage(std::uint64_t address, std::uint64_t bytes) {
 
 // Whether touching one page of this frame brings in all of it.
 bool mapsAsHugePage(std::uint64_t frame) {
-  return populate(frame, 1, Access::read) && firstAbsentPage(frame, hugePageBytes()) == 0;
+  return populate(frame, 1, Protection::read) && firstAbsentPage(frame, hugePageBytes) == 0;
 }
 
 }  // namespace
-
-std::size_t pageBytes() {
-  static const auto bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  return bytes;
-}
 
 std::uint64_t addressSpaceBytes() {
   return std::bit_ceil(reinterpret_cast<std::uint64_t>(program_invocation_name));  // it is on the first stack
 }
 
 Reserved reserve(std::uint64_t address, std::uint64_t bytes) {
-  // A plain hint is taken whenever the addresses are free, on every kernel and under every sanitizer.
-  void* got = mmap(pointer(address), bytes, PROT_NONE, reservationFlags, -1, 0);
-  if (got == MAP_FAILED) return Reserved::overLimit;
+  void* got = reserveAddresses(pointer(address), bytes);
+  if (got == nullptr) return Reserved::overLimit;
   if (got == pointer(address)) return Reserved::done;
   munmap(got, bytes);
   return Reserved::inUse;
 }
 
 bool reserveAgain(std::uint64_t address, std::uint64_t bytes) {
-  return mmap(pointer(address), bytes, PROT_NONE, reservationFlags | MAP_FIXED, -1, 0) != MAP_FAILED;
+  return reserveAddresses(pointer(address), bytes, true) != nullptr;
 }
 
 void release(std::uint64_t address, std::uint64_t bytes) {
   munmap(pointer(address), bytes);
 }
 
-bool protect(std::uint64_t address, std::uint64_t bytes, Access access) {
-  return mprotect(pointer(address), bytes, protectionFor(access)) == 0;
+bool protect(std::uint64_t address, std::uint64_t bytes, Protection access) {
+  return mprotect(pointer(address), bytes, protectionFlags(access)) == 0;
 }
 
 void preferHugePages(std::uint64_t address, std::uint64_t bytes) {
-  const std::uint64_t huge = hugePageBytes();
+  const std::uint64_t huge = hugePageBytes;
   for (std::uint64_t frame = roundUp(address, huge); frame + huge <= address + bytes; frame += huge) {
-    // Linux collapses only a frame that already holds a page.
-    if (!populate(frame, 1, Access::readWrite) || madvise(pointer(frame), huge, adviseCollapse) != 0) return;
+    if (!makeHugePage(pointer(frame))) return;
   }
 }
 
-bool allows(const void* start, std::size_t bytes, Access access) {
+bool allows(const void* start, std::size_t bytes, Protection access) {
   static const bool canAsk = madvise(nullptr, 0, MADV_POPULATE_READ) == 0;
   return !canAsk || bytes == 0 || populate(reinterpret_cast<std::uint64_t>(start), bytes, access);
 }
@@ -116,8 +98,8 @@ bool File::grow(std::uint64_t bytes) {
   return true;
 }
 
-bool File::map(std::uint64_t offset, std::uint64_t address, std::uint64_t bytes, Access access) const {
-  return mmap(pointer(address), bytes, protectionFor(access), MAP_SHARED | MAP_FIXED, descriptor_,
+bool File::map(std::uint64_t offset, std::uint64_t address, std::uint64_t bytes, Protection access) const {
+  return mmap(pointer(address), bytes, protectionFlags(access), MAP_SHARED | MAP_FIXED, descriptor_,
               static_cast<off_t>(offset)) != MAP_FAILED;
 }
 
@@ -133,9 +115,9 @@ Witness::Witness(const void* start, std::size_t bytes)
   // An old size of 0 asks for a second mapping, which only shared memory can have.
   void* second = mremap(pointer(start_), 0, bytes_, MREMAP_MAYMOVE);
   if (second == MAP_FAILED) return;
-  const std::uint64_t huge = hugePageBytes();
-  void* area = mmap(nullptr, bytes_ + huge, PROT_NONE, reservationFlags, -1, 0);
-  if (area == MAP_FAILED) {
+  const std::uint64_t huge = hugePageBytes;
+  void* area = reserveAddresses(nullptr, bytes_ + huge);
+  if (area == nullptr) {
     munmap(second, bytes_);
     return;
   }
@@ -149,17 +131,17 @@ Witness::Witness(const void* start, std::size_t bytes)
   for (std::uint64_t frame = roundUp(view_, huge); frame + huge <= view_ + bytes_; frame += huge) {
     if (!mapsAsHugePage(frame)) wereSmall_.push_back(frame);
   }
-  populate(view_, bytes_, Access::read);
+  populate(view_, bytes_, Protection::read);
 }
 
 Witness::~Witness() {
-  if (area_ != 0) release(area_, bytes_ + hugePageBytes());
+  if (area_ != 0) release(area_, bytes_ + hugePageBytes);
 }
 
 // Gathering small pages into a huge one also empties the view, but a real pin would have prevented it
 // harmlessly.
 bool Witness::becameHuge(std::uint64_t address) const {
-  const std::uint64_t frame = roundDown(address, hugePageBytes());
+  const std::uint64_t frame = roundDown(address, hugePageBytes);
   return std::ranges::binary_search(wereSmall_, frame) && mapsAsHugePage(frame);
 }
 

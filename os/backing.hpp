@@ -6,11 +6,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "os/pages.hpp"
+
 namespace adsm::os::backing {
 
-enum class Access : std::uint8_t { none, read, readWrite };
-
-std::size_t pageBytes();
 std::uint64_t addressSpaceBytes();  // the power of two above every address that a process gets by default
 
 enum class Reserved : std::uint8_t { done, inUse, overLimit };
@@ -18,21 +17,21 @@ enum class Reserved : std::uint8_t { done, inUse, overLimit };
 Reserved reserve(std::uint64_t address, std::uint64_t bytes);
 bool reserveAgain(std::uint64_t address, std::uint64_t bytes);  // drops what the caller mapped there
 void release(std::uint64_t address, std::uint64_t bytes);
-bool protect(std::uint64_t address, std::uint64_t bytes, Access access);
+bool protect(std::uint64_t address, std::uint64_t bytes, Protection access);
 
 // Backs the whole huge pages in this writable mapping of a File with huge pages, where Linux can.
 void preferHugePages(std::uint64_t address, std::uint64_t bytes);
 
 // Whether touching these bytes (any range) would go without a fault. It populates them. Before Linux 5.14 the
 // answer is always yes.
-bool allows(const void* start, std::size_t bytes, Access access);
+bool allows(const void* start, std::size_t bytes, Protection access);
 
 // Memory that can be mapped any number of times, for the life of the process. It reads as zero.
 class File {
  public:
   bool grow(std::uint64_t bytes);
   bool map(std::uint64_t offset, std::uint64_t address, std::uint64_t bytes,
-           Access access) const;  // if reserved
+           Protection access) const;  // if reserved
   void discard(std::uint64_t offset, std::uint64_t bytes) const;
 
  private:

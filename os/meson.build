@@ -3,6 +3,7 @@ os_sources = files(
   'imports.cpp',
   'backing.cpp',
   'library.cpp',
+  'pages.cpp',
   'private_folder.cpp',
   'machine.cpp',
   'process.cpp',

@@ -3,12 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "os/pages.hpp"
+
 namespace adsm::os {
-
-enum class Protection : std::uint8_t { none, read, readWrite };
-
-std::uint64_t pageBytes();
-inline constexpr std::uint64_t hugePageBytes = std::uint64_t{2} << 20;
 
 // Sparse memory that is mapped twice, both times aligned to a huge page: a guarded view, which starts with no
 // access, and an open one, which is always writable. Offsets and sizes are multiples of the page size.

@@ -136,7 +136,7 @@ CUresult calls::MemGetAllocationGranularity(std::size_t* granularity, const CUme
 CUresult calls::MemAddressReserve(CUdeviceptr* address, std::size_t bytes, std::size_t alignment,
                                   CUdeviceptr hint, unsigned long long flags) {
   Memory& memory = machine().memory;
-  require(bytes != 0 && bytes % os::backing::pageBytes() == 0 && hint % os::backing::pageBytes() == 0,
+  require(bytes != 0 && bytes % os::pageBytes() == 0 && hint % os::pageBytes() == 0,
           "the size and the hint must be multiples of the page size");
   require(alignment == 0 || std::has_single_bit(alignment), "the alignment must be 0 or a power of two");
   require(flags == 0, "the flags must be 0");

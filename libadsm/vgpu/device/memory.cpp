@@ -15,7 +15,7 @@ constexpr std::uint8_t poison = 0xff;
 
 std::uint64_t wholePages(std::uint64_t bytes) {
   require(bytes < displacement(), "more memory is asked for than can be addressed", CUDA_ERROR_OUT_OF_MEMORY);
-  return roundUp(bytes, backing::pageBytes());
+  return roundUp(bytes, os::pageBytes());
 }
 
 Access widestGrant(const Region& region) {

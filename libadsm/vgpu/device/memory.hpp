@@ -19,7 +19,7 @@
 
 namespace adsm::vgpu::device {
 
-using os::backing::Access;
+using Access = os::Protection;
 
 inline std::byte* onCpu(std::uint64_t deviceAddress) {
   return reinterpret_cast<std::byte*>(deviceAddress + displacement());

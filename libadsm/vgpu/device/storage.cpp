@@ -25,7 +25,7 @@ DeviceAddresses& deviceAddresses() {
 
 // A page after each reservation stays unmapped, so that running off its end is noticed.
 std::uint64_t withGuard(std::uint64_t bytes) {
-  return bytes + backing::pageBytes();
+  return bytes + os::pageBytes();
 }
 
 backing::Reserved reserveBothViews(std::uint64_t address, std::uint64_t bytes) {
@@ -44,7 +44,7 @@ std::uint64_t displacement() {
 }
 
 std::uint64_t alignmentFor(std::uint64_t bytes) {
-  return bytes >= properties::granularity ? properties::granularity : backing::pageBytes();
+  return bytes >= properties::granularity ? properties::granularity : os::pageBytes();
 }
 
 void throwOutOfMappings() {
@@ -106,15 +106,15 @@ Pages::~Pages() {
   store.used_ -= bytes;
 }
 
-void Pages::map(std::uint64_t address, backing::Access access) {
+void Pages::map(std::uint64_t address, os::Protection access) {
   const std::lock_guard lock(mutex_);
-  if (!store.file_.map(offset_, address, bytes, prepared_ ? access : backing::Access::readWrite))
+  if (!store.file_.map(offset_, address, bytes, prepared_ ? access : os::Protection::readWrite))
     throwOutOfMappings();
   if (prepared_) return;
   prepared_ = true;
   backing::preferHugePages(address, bytes);
   if (filling_ != 0) std::memset(reinterpret_cast<void*>(address), filling_, bytes);
-  if (access != backing::Access::readWrite && !backing::protect(address, bytes, access)) {
+  if (access != os::Protection::readWrite && !backing::protect(address, bytes, access)) {
     backing::reserveAgain(address, bytes);
     throwOutOfMappings();
   }

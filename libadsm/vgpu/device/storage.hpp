@@ -58,7 +58,7 @@ class Pages {
   Pages& operator=(const Pages&) = delete;
 
   // At a reserved address of the CPU.
-  void map(std::uint64_t address, os::backing::Access access);
+  void map(std::uint64_t address, os::Protection access);
 
   Store& store;
   const std::uint64_t bytes;
