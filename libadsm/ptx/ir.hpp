@@ -205,9 +205,4 @@ std::vector<std::uint32_t> addressTakenFunctions(const Module& module);
 Module parse(std::string_view text);  // throws FormatError
 std::string print(const Module& module);
 
-// As parse, and with the same indices, but many times faster for a module with many kernels: those of other
-// names may come back as mere declarations, their bodies unread. With an empty name, that holds for all
-// kernels.
-Module parseForKernel(std::string_view text, std::string_view kernel);
-
 }  // namespace adsm::ptx

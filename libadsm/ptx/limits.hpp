@@ -5,9 +5,8 @@
 
 namespace adsm::ptx::limits {
 
-inline constexpr std::uint64_t textBytes = 256 << 20;  // of one module's PTX, after decompression
-inline constexpr std::uint64_t items = 1
-                                       << 23;  // names and constant operands in a module, which bounds memory
+inline constexpr std::uint64_t textBytes = 256 << 20;          // of one module's PTX, after decompression
+inline constexpr std::uint64_t items = 1 << 23;                // names and constant operands in a module
 inline constexpr std::uint64_t nameBytes = 64 << 10;           // of one name or string
 inline constexpr unsigned nesting = 64;                        // of scopes, expressions and initialisers
 inline constexpr unsigned modifiers = 32;                      // of one instruction

@@ -57,7 +57,7 @@ const ptx::ParameterLayout& Kernel::parameters(Context& context) {
 }
 
 void Kernel::findInIr(Context& context) {
-  const ptx::Module& ir = module_.ir(context);
+  const ptx::Module& ir = module_.ir(context, name_);
   const std::optional<std::uint32_t> index = ir.findFunction(name_);
   if (!index || !ir.functions[*index].isKernel) throw noSuchKernel(module_, name_);
   index_ = *index;

@@ -48,15 +48,18 @@ bool Module::hasPtx(const Context& context) try {
   throw unreadable(name_, error);
 }
 
-const ptx::Module& Module::ir(const Context& context) try {
-  if (!ir_ && hasPtx(context)) {
-    std::vector<ptx::Module> units;
-    for (const std::string& text : *texts_) units.push_back(ptx::parse(text));
-    ir_ = units.size() == 1 ? std::move(units.front()) : ptx::link(std::move(units));
-    addresses_.resize(ir_->variables.size());
-    for (std::string& text : *texts_) text = std::string();
+const ptx::Module& Module::ir(const Context& context, std::string_view kernel) try {
+  if (!code_ && hasPtx(context)) {
+    addresses_.resize(code_.emplace(*texts_).module().variables.size());
+    for (std::string& text : *texts_) std::string().swap(text);
+    // A mistake in a file is reported when it is loaded.
+    if (wrapper_ == nullptr) {
+      for (const ptx::Function& function : code_->module().functions)
+        code_->readKernel(std::string(function.name));
+    }
   }
-  return ir_.value();
+  if (!kernel.empty()) code_.value().readKernel(kernel);
+  return code_.value().module();
 } catch (const ptx::FormatError& error) {
   throw unreadable(name_, error);
 }
@@ -85,7 +88,7 @@ Kernel& Module::kernel(const std::string& name) {
 
 std::uint64_t Module::place(Context& context, std::uint32_t index) {
   if (addresses_[index] != 0) return addresses_[index];
-  const ptx::Variable& variable = ir_->variables[index];
+  const ptx::Variable& variable = code_->module().variables[index];
   memory::Region& region = context.heap.addRegion(
       std::max<std::uint64_t>(variable.size, 1),
       variable.managed ? memory::Region::Kind::shared : memory::Region::Kind::deviceOnly, variable.alignment);
@@ -110,7 +113,7 @@ std::uint64_t Module::place(Context& context, std::uint32_t index) {
 std::span<std::byte> Module::variable(Context& context, const std::string& name) {
   if (hasPtx(context)) {
     const std::optional<std::uint32_t> index = ir(context).findVariable(name);
-    const ptx::Variable* found = index ? &ir_->variables[*index] : nullptr;
+    const ptx::Variable* found = index ? &code_->module().variables[*index] : nullptr;
     if (found != nullptr && (found->space == ptx::Space::global || found->space == ptx::Space::constant)) {
       return {pointerTo(place(context, *index)), found->size};
     }

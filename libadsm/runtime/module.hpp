@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "libadsm/ptx/image.hpp"
+#include "libadsm/ptx/lazy_module.hpp"
 #include "libadsm/runtime/context.hpp"
 
 namespace adsm::runtime {
@@ -21,8 +22,9 @@ class Module {
 
   const std::string& name() const { return name_; }
   bool hasPtx(const Context& context);
-  const ptx::Module& ir(const Context& context);  // only if it has PTX
-  CUmodule native(const Context& context);        // else: as the first device's driver loads it
+  // Only if it has PTX. A kernel of the program is sure to have its body only once it has been named here.
+  const ptx::Module& ir(const Context& context, std::string_view kernel = {});
+  CUmodule native(const Context& context);  // else: as the first device's driver loads it
 
   Kernel& kernel(const std::string& name);
   bool hasKernels() const { return !kernels_.empty(); }
@@ -37,7 +39,7 @@ class Module {
   const void* wrapper_ = nullptr;
   std::vector<std::byte> file_;
   std::optional<std::vector<std::string>> texts_;
-  std::optional<ptx::Module> ir_;
+  std::optional<ptx::LazyModule> code_;
   CUmodule native_ = nullptr;
   std::vector<std::uint64_t> addresses_;
   std::map<std::string, std::unique_ptr<Kernel>> kernels_;

@@ -1,7 +1,10 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cstring>
 
+#include "libadsm/ptx/image.hpp"
+#include "libadsm/ptx/lazy_module.hpp"
 #include "tests/ptx/support.hpp"
 
 namespace adsm::ptx {
@@ -54,30 +57,55 @@ TEST_P(EverySample, IsAFixedPointThatAssemblesToTheSameMachineCode) {
     EXPECT_TRUE(assembly.code.at(name) == code) << name;
 }
 
-TEST_P(EverySample, GivesEachKernelTheSameWhenParsedForItAlone) {
-  const std::string text = sample(GetParam());
-  const Module whole = parse(text);
-  for (const Function& kernel : whole.functions) {
-    if (!kernel.isKernel) continue;
-    Module part = parseForKernel(text, kernel.name);
-    EXPECT_TRUE(functionNamed(part, kernel.name).defined);
-    EXPECT_EQ(functionNamed(part, kernel.name).body.back().line, kernel.body.back().line);
-    EXPECT_EQ(addressTakenFunctions(part), addressTakenFunctions(whole));
-    ASSERT_EQ(part.functions.size(), whole.functions.size());
-    for (std::size_t index = 0; index < part.functions.size(); ++index) {
-      if (part.functions[index].isKernel && !part.functions[index].defined)
-        part.functions[index] = whole.functions[index];
-    }
-    EXPECT_TRUE(print(part) == print(whole)) << kernel.name;
+void expectTheSameWhenReadLazily(const std::vector<std::string>& texts) {
+  std::vector<Module> files(texts.size());
+  std::ranges::transform(texts, files.begin(), parse);
+  const Module whole = link(files);
+  LazyModule lazy(texts);
+  EXPECT_EQ(addressTakenFunctions(lazy.module()), addressTakenFunctions(whole));
+  for (auto function = whole.functions.rbegin(); function != whole.functions.rend(); ++function) {
+    if (!function->isKernel) continue;
+    lazy.readKernel(function->name);
+    EXPECT_EQ(functionNamed(lazy.module(), function->name).body.back().line, function->body.back().line);
   }
+  EXPECT_TRUE(print(lazy.module()) == print(whole));
 }
 
-TEST(ParseForKernel, SkipsOnlyTheKernelsThatCannotMatterToOthers) {
-  const Module module = parseForKernel(withHeader(R"(.func f() {}
+TEST_P(EverySample, IsTheSameWhenReadKernelByKernel) {
+  expectTheSameWhenReadLazily({sample(GetParam())});
+}
+
+TEST(LazyModule, LinksItsFiles) {
+  expectTheSameWhenReadLazily({sample("callee.ptx"), sample("caller.ptx")});
+  const std::string twin = withHeader(".weak .entry k() { ret; }");
+  expectTheSameWhenReadLazily({twin, withHeader(".visible .entry k() { trap; }"), twin});
+}
+
+TEST(LazyModule, AKernelSeesAliasesButNoLaterNames) {
+  LazyModule lazy({withHeader(R"(.func f() { ret; } .func g();
+    .entry k() { call g; bra later; later: ret; }
+    .alias g, f; .global .u32 later;)")});
+  lazy.readKernel("k");
+  const std::vector<Instruction>& body = functionNamed(lazy.module(), "k").body;
+  EXPECT_EQ(body.at(0).callee().index, 0);
+  EXPECT_EQ(body.at(1).operands.at(0).kind, Kind::label);
+}
+
+TEST(LazyModule, RefusesABadKernelEachTimeThatItIsNeeded) {
+  EXPECT_THROW(LazyModule({inKernel("ret;") + ".entry k() { ret; }"}), FormatError);
+  LazyModule lazy({inKernel("add.u32 a, 1 1;") + ".entry good() { ret; }"});
+  EXPECT_THROW(lazy.readKernel("k"), FormatError);
+  lazy.readKernel("good");
+  EXPECT_TRUE(functionNamed(lazy.module(), "good").defined);
+  EXPECT_THROW(lazy.readKernel("k"), FormatError);
+}
+
+TEST(LazyModule, SkipsOnlyTheKernelsThatCannotMatterToOthers) {
+  const LazyModule lazy({withHeader(R"(.func f() {}
     .entry skipped(.param .u32 n) { { ld.global.u32 undeclared, [0]; } /* } */ }
     .entry takesAddress() { .reg .b64 a; mov.u64 a, f; }
-    .entry declares() { .global .u32 counter; })"),
-                                       "");
+    .entry declares() { .global .u32 counter; })")});
+  const Module& module = lazy.module();
   EXPECT_FALSE(functionNamed(module, "skipped").defined);
   EXPECT_EQ(parameterLayout(functionNamed(module, "skipped")).size, 4);
   EXPECT_THAT(addressTakenFunctions(module), ElementsAre(0));

@@ -13,12 +13,25 @@ struct Symbol {
   std::uint32_t index = 0;
 };
 
+struct SymbolCounts {
+  std::size_t functions = SIZE_MAX, variables = SIZE_MAX;
+};
+
+// A kernel that so far is only declared in the module.
+struct SkippedKernel {
+  Lexer start;  // at `.entry`
+  Linkage linkage;
+  SymbolCounts declared;
+};
+
 // What has been parsed so far.
 struct ModuleScope {
   Module module;
   std::unordered_map<std::string_view, Symbol> symbols;
   std::uint64_t initialBytes = 0;
-  std::optional<std::string_view> onlyKernel;  // if set, the bodies of other kernels may be skipped
+  bool skipsKernels = false;
+  std::unordered_map<std::string_view, SkippedKernel> skipped;
+  SymbolCounts visible;  // a kernel that is read late does not see what was declared after it
 };
 
 // All that comes before the names in `.global .align 16 .v4 .f32 a, b[2];`.

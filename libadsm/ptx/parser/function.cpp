@@ -44,6 +44,7 @@ class FunctionParser {
       : lexer_(lexer), module_(module), scopes_(lexer, module, function_) {}
 
   void parse(Linkage linkage) {
+    const Lexer start = lexer_;
     function_.linkage = linkage;
     function_.isKernel = lexer_.take() == ".entry";
     if (lexer_.accept(".attribute")) parseAttributes(lexer_);
@@ -56,13 +57,15 @@ class FunctionParser {
     parseDirectives();
 
     function_.defined = lexer_.at("{");
-    const bool definedBefore = module_.module.functions[index].defined;
+    const bool definedBefore = module_.module.functions[index].defined || module_.skipped.contains(name);
     if (!function_.defined) {
       lexer_.expect(";");
     } else if (definedBefore) {
       lexer_.fail(quoted(name) + " is defined twice");
     } else if (skipUnwantedBody()) {
       function_.defined = false;
+      const SymbolCounts declared{module_.module.functions.size(), module_.module.variables.size()};
+      module_.skipped.emplace(name, SkippedKernel{start, linkage, declared});
     } else {
       parseBody();
     }
@@ -131,7 +134,7 @@ class FunctionParser {
   }
 
   bool skipUnwantedBody() {
-    if (!function_.isKernel || !module_.onlyKernel || module_.onlyKernel == function_.name) return false;
+    if (!function_.isKernel || !module_.skipsKernels) return false;
     Lexer ahead = lexer_;
     if (mayConcernOtherKernels(ahead.skipBraces(), module_)) return false;
     lexer_ = ahead;

@@ -105,6 +105,12 @@ std::string_view Lexer::skipBraces() {
   return between;
 }
 
+void Lexer::moveTo(const Lexer& copy) {
+  position_ = copy.position_;
+  line_ = copy.line_;
+  token_ = copy.token_;
+}
+
 void Lexer::countItem() {
   checkLimit(++items_, limits::items, "the number of names and operands");
 }

@@ -36,6 +36,9 @@ class Lexer {
   // At an opening brace: moves past the one that matches it, and returns what lay between.
   std::string_view skipBraces();
 
+  // Goes back or on to where a copy stands, and keeps counting items.
+  void moveTo(const Lexer& copy);
+
   // Counts something that takes memory in the IR. Names are counted as they are read.
   void countItem();
 

@@ -1,3 +1,5 @@
+#include "libadsm/ptx/image.hpp"
+#include "libadsm/ptx/lazy_module.hpp"
 #include "libadsm/ptx/parser/constant.hpp"
 #include "libadsm/ptx/parser/function.hpp"
 #include "libadsm/ptx/parser/header.hpp"
@@ -10,14 +12,34 @@ using Kind = Operand::Kind;
 
 class ModuleParser {
  public:
-  ModuleParser(std::string_view text, std::optional<std::string_view> onlyKernel)
-      : lexer_(text), scope_{.onlyKernel = onlyKernel} {}
-
-  Module parse() {
+  ModuleParser(std::string_view text, bool skipsKernels)
+      : lexer_(text), scope_{.skipsKernels = skipsKernels} {
     module_ = parseHeader(lexer_);
     while (!lexer_.at(Token::Kind::end)) parseDirective();
-    resolveAliases();
-    return std::move(module_);
+    if (!aliases_.empty()) walkModule(module_, [this](Operand& operand) { resolveAlias(operand); });
+    for (const auto& [alias, function] : aliases_) {
+      if (!module_.functions[alias].defined) module_.functions[alias].linkage = Linkage::external;
+    }
+    scope_.skipsKernels = false;
+  }
+
+  Module& module() { return module_; }
+
+  // Returns whether the kernel had been skipped.
+  bool readSkipped(std::string_view name) {
+    auto entry = scope_.skipped.extract(name);
+    if (entry.empty()) return false;
+    lexer_.moveTo(entry.mapped().start);
+    scope_.visible = entry.mapped().declared;
+    try {
+      parseFunction(lexer_, scope_, entry.mapped().linkage);
+    } catch (...) {
+      scope_.skipped.insert(std::move(entry));  // so that the next attempt names the cause too
+      throw;
+    }
+    walkFunction(module_.functions[scope_.symbols.at(name).index],
+                 [this](Operand& operand) { resolveAlias(operand); });
+    return true;
   }
 
  private:
@@ -103,16 +125,10 @@ class ModuleParser {
     return found->second.index;
   }
 
-  void resolveAliases() {
-    if (aliases_.empty()) return;
-    walkModule(module_, [&](Operand& operand) {
-      if (operand.kind != Kind::function) return;
-      if (const auto found = aliases_.find(operand.index); found != aliases_.end())
-        operand.index = found->second;
-    });
-    for (const auto& [alias, function] : aliases_) {
-      if (!module_.functions[alias].defined) module_.functions[alias].linkage = Linkage::external;
-    }
+  void resolveAlias(Operand& operand) const {
+    if (operand.kind != Kind::function) return;
+    if (const auto found = aliases_.find(operand.index); found != aliases_.end())
+      operand.index = found->second;
   }
 
   Lexer lexer_;
@@ -124,11 +140,39 @@ class ModuleParser {
 }  // namespace
 
 Module parse(std::string_view text) {
-  return ModuleParser(text, std::nullopt).parse();
+  return std::move(ModuleParser(text, false).module());
 }
 
-Module parseForKernel(std::string_view text, std::string_view kernel) {
-  return ModuleParser(text, kernel).parse();
+struct LazyModule::File {
+  explicit File(std::string content) : text(std::move(content)), parser(text, true) {}
+
+  std::string text;
+  ModuleParser parser;
+};
+
+LazyModule::LazyModule(std::vector<std::string> texts) {
+  for (std::string& text : texts) files_.push_back(std::make_unique<File>(std::move(text)));
+  if (files_.size() != 1) linked_ = linkFiles();
+}
+
+LazyModule::~LazyModule() = default;
+
+const Module& LazyModule::module() const {
+  return files_.size() == 1 ? files_.front()->parser.module() : linked_;
+}
+
+void LazyModule::readKernel(std::string_view name) {
+  bool isNew = false;
+  for (const std::unique_ptr<File>& file : files_) isNew |= file->parser.readSkipped(name);
+  const std::optional<std::uint32_t> index = linked_.findFunction(name);
+  if (isNew && index) linked_.functions[*index] = std::move(linkFiles().functions[*index]);
+}
+
+Module LazyModule::linkFiles() const {
+  std::vector<Module> modules;
+  modules.reserve(files_.size());
+  for (const std::unique_ptr<File>& file : files_) modules.push_back(file->parser.module());
+  return link(std::move(modules));
 }
 
 }  // namespace adsm::ptx

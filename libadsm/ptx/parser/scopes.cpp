@@ -101,7 +101,10 @@ std::optional<Operand> FunctionScopes::find(std::string_view name) {
   }
   const auto found = module_.symbols.find(name);
   if (found == module_.symbols.end()) return std::nullopt;
-  return Operand{.kind = found->second.kind, .index = found->second.index};
+  const auto [kind, index] = found->second;
+  if (index >= (kind == Kind::function ? module_.visible.functions : module_.visible.variables))
+    return std::nullopt;
+  return Operand{.kind = kind, .index = index};
 }
 
 Operand FunctionScopes::referToLabel(std::string_view name) {

@@ -4,6 +4,7 @@
 
 #include "libadsm/partition/rewrite.hpp"
 #include "libadsm/ptx/image.hpp"
+#include "libadsm/ptx/lazy_module.hpp"
 
 namespace adsm::test {
 namespace {
@@ -29,7 +30,10 @@ void rewriteWithEveryCheck(const ptx::Module& module, std::uint32_t kernel) {
 }  // namespace
 
 bool readPtx(std::string_view input) {
-  accepts([&] { ptx::parseForKernel(input, ""); });
+  accepts([&] {
+    ptx::LazyModule lazy({std::string(input)});
+    for (const ptx::Function& function : lazy.module().functions) lazy.readKernel(std::string(function.name));
+  });
   ptx::Module module;
   if (!accepts([&] { module = ptx::parse(input); })) return false;
   // A short text can stand for many megabytes of zeros, and printing those only slows the search.
