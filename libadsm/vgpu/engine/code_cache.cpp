@@ -3,12 +3,14 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <tuple>
 
 #include "os/command.hpp"
 #include "os/private_folder.hpp"
@@ -18,6 +20,8 @@ namespace adsm::vgpu {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::uintmax_t cacheBytes = 256 << 20;
 
 std::string digestOf(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
@@ -100,6 +104,30 @@ std::vector<fs::path> cacheFolders() {
   return folders;
 }
 
+// Removes what killed processes left behind and, past the limit, the oldest entries. A process that has
+// loaded one keeps it.
+void tidy(const fs::path& folder) {
+  std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> entries;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const fs::file_time_type written = entry.last_write_time(error);
+    if (error) continue;
+    if (entry.path().extension() == ".so") {
+      const std::uintmax_t bytes = entry.file_size(error);
+      if (!error) entries.emplace_back(written, bytes, entry.path());
+    } else if (entry.path().filename().string().starts_with("adsm-") &&
+               fs::file_time_type::clock::now() - written > std::chrono::days(1)) {
+      fs::remove_all(entry.path(), error);
+    }
+  }
+  std::ranges::sort(entries, std::greater());
+  std::uintmax_t total = 0;
+  for (const auto& [written, bytes, path] : entries) {
+    total += bytes;
+    if (total > cacheBytes) fs::remove(path, error);
+  }
+}
+
 os::Library open(const fs::path& file) {
   std::string failure;
   const std::optional<os::Library> library = os::Library::open(file, failure);
@@ -139,12 +167,18 @@ os::Library loadCompiled(const std::string& source, Optimisation optimisation) {
   for (const fs::path& folder : cacheFolders()) {
     if (!os::makePrivateFolder(folder)) continue;
     const fs::path entry = folder / name;
-    if (isWhole(entry)) return open(entry);
+    if (isWhole(entry)) {
+      std::string failure;  // another process may just have removed it
+      if (const auto library = os::Library::open(entry, failure)) return *library;
+    }
 
+    tidy(folder);
     const os::ScratchFolder scratch(folder);
+    const fs::path compiled = compile(scratch, command, source, name);
+    const os::Library library = open(compiled);
     // Processes that race each put a whole file in place.
-    fs::rename(compile(scratch, command, source, name), entry);
-    return open(entry);
+    fs::rename(compiled, entry);
+    return library;
   }
 
   return open(compile(os::ScratchFolder("/tmp"), command, source, name));

@@ -119,6 +119,25 @@ TEST_F(CodeCache, ProcessesMayFillItAtOnce) {
   EXPECT_EQ(filesIn(cache).size(), 2);
 }
 
+TEST_F(CodeCache, DropsItsOldestEntriesWhenFullAndWhatKilledProcessesLeft) {
+  ASSERT_EQ(run(7), 7);
+  const auto age = [&](const char* name, int days) {
+    fs::last_write_time(cache / name, fs::file_time_type::clock::now() - std::chrono::days(days));
+  };
+  for (const auto& [name, days] : {std::pair{"older.so", 3}, {"newer.so", 2}}) {
+    std::ofstream(cache / name) << "sparse";
+    fs::resize_file(cache / name, 200 << 20);
+    age(name, days);
+  }
+  fs::create_directories(cache / "adsm-in-use");
+  fs::create_directories(cache / "adsm-left/part");
+  age("adsm-left", 2);
+  EXPECT_EQ(run(8), 8);
+  EXPECT_FALSE(fs::exists(cache / "older.so"));
+  EXPECT_FALSE(fs::exists(cache / "adsm-left"));
+  EXPECT_EQ(filesIn(cache).size(), 4);
+}
+
 TEST_F(CodeCache, AFailureQuotesTheCompilerAndLeavesNothing) {
   EXPECT_EQ(run(-1, "oops"), threw);
   EXPECT_TRUE(fs::is_empty(cache));
