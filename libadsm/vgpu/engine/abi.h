@@ -81,7 +81,10 @@ typedef AdsmU32 (*AdsmStep)(struct AdsmWarp* warp, char* rows, AdsmU32 mask, Ads
 /* The lane that shfl.up, .down, .bfly or .idx (mode 0 to 3) reads, plus 32 if that is in range. */
 static inline __attribute__((always_inline)) AdsmU32 adsmShuffleSource(int lane, int mode, int b, int c) {
   const int segment = c >> 8 & 31, last = (lane & segment) | (c & 31 & ~segment), offset = b & 31;
-  const int source = mode == 0 ? lane - offset : mode == 1 ? lane + offset : mode == 2 ? lane ^ offset : (lane & segment) | (offset & ~segment);
+  const int source = mode == 0   ? lane - offset
+                     : mode == 1 ? lane + offset
+                     : mode == 2 ? lane ^ offset
+                                 : (lane & segment) | (offset & ~segment);
   return (mode == 0 ? source >= last : source <= last) ? source | 32 : lane;
 }
 

@@ -188,13 +188,19 @@ constexpr AtomicRule atomicRules[] = {
 
 // The bits that a floating-point atomic leaves. Single precision flushes to zero, except in shared memory.
 std::string updateReal(Emitter& emitter, const AtomicRule& rule, const std::string& old,
-                       const std::string& operand, Space space) {
+                       const std::string& operand, const std::string& pointer, Space space) {
   const Type type = emitter.type();
   if (rule.name != "add") emitter.refuse();
   if (type == Type::f64) return fill("B64(F64($0) + F64($1))", {old, operand});
-  if (type == Type::f32 && space == Space::shared) return fill("B32(F32($0) + F32($1))", {old, operand});
-  if (type == Type::f32)
-    return fill("B32(flushSingle(flushSingle(F32($0)) + flushSingle(F32($1))))", {old, operand});
+  if (type == Type::f32) {
+    std::string isShared = space == Space::shared ? "1" : "0";
+    if (space == Space::generic) {
+      isShared = fill("(u64)$0 - (u64)$1 < $2",
+                      {pointer, windowOf(emitter, Space::shared), std::to_string(maxSharedBytes)});
+    }
+    return fill("B32($2 ? F32($0) + F32($1) : flushSingle(flushSingle(F32($0)) + flushSingle(F32($1))))",
+                {old, operand, isShared});
+  }
   emitter.take("noftz");
   const auto element = [&](int index) {
     const std::string sum =
@@ -213,17 +219,18 @@ std::string updateAtomically(Emitter& emitter, const AtomicRule& rule, const std
   const std::string pointer = fill("($0*)&$1", {bits, place});
   // One CPU thread runs a whole thread block, so nothing races on its shared memory.
   const bool isPrivate = space == Space::shared || space == Space::local;
-  if (!isPrivate && !isReal && !rule.builtin.empty()) {
+  const bool isWide = type == Type::b128;
+  if (!isPrivate && !isReal && !isWide && !rule.builtin.empty()) {
     return emitter.temporary(bits, fill("$0($1, $2, __ATOMIC_SEQ_CST)", {rule.builtin, pointer, first}));
   }
   std::string old = emitter.temporary(bits, fill("*($0$1*)&$2", {isPrivate ? "" : "volatile ", bits, place}));
-  const std::string updated =
-      isReal ? updateReal(emitter, rule, old, first, space) : fill(rule.updated, {old, first, second});
-  emitter.code(
-      fill(isPrivate
-               ? "*$0 = $2; "
+  const std::string updated = isReal ? updateReal(emitter, rule, old, first, pointer, space)
+                                     : fill(rule.updated, {old, first, second});
+  emitter.code(fill(
+      isPrivate ? "*$0 = $2; "
+      : isWide  ? "while (!compareExchangeWide($0, &$1, $2)); "
                : "while (!__atomic_compare_exchange_n($0, &$1, $2, 1, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)); ",
-           {pointer, old, updated}));
+      {pointer, old, updated}));
   return old;
 }
 
@@ -234,7 +241,7 @@ void emitAtomic(Emitter& emitter) {
   }
   const Type type = emitter.type();
   const unsigned bytes = ptx::sizeOf(type);
-  if (rule == nullptr || bytes > 8) emitter.refuse();
+  if (rule == nullptr || (bytes > 8 && rule->name != "cas" && rule->name != "exch")) emitter.refuse();
   takeOrdering(emitter);
   emitter.keepScalar();
   const std::size_t at = emitter.opcode() == Opcode::atom ? 1 : 0;

@@ -37,7 +37,14 @@ class AccessObserver {
 };
 
 struct KernelFailure {
-  enum class Kind : std::uint8_t { illegalAddress, misalignedAddress, trap, assertion, stackOverflow, deadlock };
+  enum class Kind : std::uint8_t {
+    illegalAddress,
+    misalignedAddress,
+    trap,
+    assertion,
+    stackOverflow,
+    deadlock
+  };
   Kind kind = Kind::trap;
   std::string message;  // names the kernel and the cause
 };
@@ -47,12 +54,13 @@ struct Launch {
   std::uint32_t dynamicSharedBytes = 0;
   std::span<const std::byte> arguments;      // packed as ptx::parameterLayout says
   std::span<const std::uint64_t> variables;  // device address of each .global and .const of Module::variables
-  // The CPU finds device address A at A + displacement. If A is not mapped, that faults, and the engine catches it.
+  // The CPU finds device address A at A + displacement. If A is not mapped, that faults, and the engine
+  // catches it.
   std::uint64_t displacement = 0;
-  bool cooperative = false;                  // all thread blocks must be able to wait for each other
-  std::array<std::uint32_t, 32> envreg{};    // %envreg0 to %envreg31
-  AccessObserver* observer = nullptr;        // set in checking mode
-  std::uint64_t seed = 0;                    // in checking mode, decides the order of thread blocks
+  bool cooperative = false;                // all thread blocks must be able to wait for each other
+  std::array<std::uint32_t, 32> envreg{};  // %envreg0 to %envreg31
+  AccessObserver* observer = nullptr;      // set in checking mode
+  std::uint64_t seed = 0;                  // in checking mode, decides the order of thread blocks
 };
 
 // One kernel of a module. Any thread may use it, and several may run it at once.

@@ -84,6 +84,15 @@ INLINE f64 fmaToOdd(f64 a, f64 b, f64 c) {
 INLINE f32 singleToZero(f64 x) { return F32(B32(x) - (__builtin_fabs((f32)x) > __builtin_fabs(x))); }
 INLINE f32 singleUp(f64 x) { return F32(B32(x) + ((f32)x < x ? (s32)B32(x) >> 31 | 1 : 0)); }
 
+/* The __atomic builtins would need libatomic for this size. */
+#ifdef __x86_64__
+__attribute__((target("cx16")))
+#endif
+static inline int compareExchangeWide(u128* place, u128* expected, u128 value) {
+  const u128 guess = *expected;
+  return (*expected = __sync_val_compare_and_swap(place, guess, value)) == guess;
+}
+
 static inline u64 reverseBits(u64 x) {
   x = (x & 0x5555555555555555) << 1 | (x >> 1 & 0x5555555555555555);
   x = (x & 0x3333333333333333) << 2 | (x >> 2 & 0x3333333333333333);

@@ -154,6 +154,9 @@ const InstructionCase singles[] = {
     {"cvt.rn.satfinite.f16.f32 x16, a32", GIVES(h.round(std::clamp(f(a), -65504.0F, 65504.0F))), Result::half},
     {"cvt.rn.bf16.f32 x16, a32", GIVES(brain.round(f(a))), Result::brain},
     {"cvt.rn.f16x2.f32 x32, a32, b32", GIVES(h.round(f(a)) << 16 | h.round(f(b)))},
+    {"st.b32 [p], a32; red.add.f32 [p], b32; ld.b32 x32, [p]", GIVES(bitsOf(flushed(flushed(f(a)) + flushed(f(b))))), Result::single},
+    {"st.shared.b32 [own], a32; red.shared.add.f32 [own], b32; ld.shared.b32 x32, [own]", GIVES(bitsOf(f(a) + f(b))), Result::single},
+    {"st.b32 [genericOwn], a32; red.add.f32 [genericOwn], b32; ld.b32 x32, [genericOwn]", GIVES(bitsOf(f(a) + f(b))), Result::single},
     {"cvt.rna.tf32.f32 x32, 0f3F801000", GIVES(0x3f802000)},
 };
 
@@ -196,6 +199,12 @@ const InstructionCase halves[] = {
     {"setp.lt.f16x2 tp|xp, a32, b32", GIVES(h(a >> 16) < h(b >> 16))},
     {"set.ge.f16x2.f16x2 x32, a32, b32", GIVES((h(a) >= h(b) ? 0x3c00 : 0) | (h(a >> 16) >= h(b >> 16) ? 0x3c000000 : 0))},
 };
+
+const InstructionCase atomics[] = {
+    {"add.f64", GIVES(bitsOf(d(a) + d(b))), Result::real},
+    {"add.noftz.f16", GIVES(h.round(h(a) + h(b))), Result::half},
+    {"add.noftz.bf16x2", GIVES(brain.round(brain(a) + brain(b)) | brain.round(brain(a >> 16) + brain(b >> 16)) << 16)},
+};
 // clang-format on
 
 std::vector<Operands> withBothSigns(std::vector<u64> edges, int signBit) {
@@ -230,6 +239,11 @@ TEST_P(Floats, HalfPrecisionIsExact) {
   checkInstructions(
       halves, withBothSigns({0, 1, 0x3ff, 0x400, 0x3c00, 0x3c01, 0x3f80, 0x7bff, 0x7c00, 0x7f80, 0x7fff}, 15),
       checking());
+}
+
+TEST_P(Floats, AtomicSumsAreExact) {
+  checkAtomics(atomics, withBothSigns({0, 1, 0x3c00, 0x7bff, 0x7c00, 0x3f807f80, bitsOf(0.1)}, 15),
+               checking());
 }
 
 TEST_P(Floats, TheCallersRoundingModeIsNeitherUsedNorLost) {

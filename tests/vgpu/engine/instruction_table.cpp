@@ -1,7 +1,9 @@
 #include "tests/vgpu/engine/instruction_table.hpp"
 
+#include <deque>
 #include <random>
 
+#include "libadsm/vgpu/engine/emitter.hpp"
 #include "tests/vgpu/engine/harness.hpp"
 
 namespace adsm::vgpu::test {
@@ -24,7 +26,8 @@ std::string kernelFor(std::span<const InstructionCase> cases) {
     .address_size 64
     .entry k(.param .u64 out, .param .u64 in) {
       .reg .b16 a16, b16, c16, x16; .reg .b32 a32, b32, c32, x32, t32; .reg .b64 a64, b64, c64, x64, t64, i, p, q;
-      .reg .pred cp, xp, tp;
+      .reg .pred cp, xp, tp; .reg .b16 t16; .reg .b64 own, genericOwn; .shared .b64 cells[48];
+      mov.u32 t32, %tid.x; mov.u64 own, cells; mad.wide.u32 own, t32, 8, own; cvta.shared.u64 genericOwn, own;
       mov.u32 a32, %ctaid.x; mov.u32 b32, %ntid.x; mov.u32 c32, %tid.x;
       mad.lo.u32 t32, a32, b32, c32; cvt.u64.u32 i, t32;
       ld.param.u64 p, [in]; mad.lo.u64 p, i, 24, p;
@@ -87,6 +90,27 @@ void checkInstructions(std::span<const InstructionCase> cases, const std::vector
       break;
     }
   }
+}
+
+void checkAtomics(std::span<const InstructionCase> cases, const std::vector<Operands>& operands,
+                  bool checking) {
+  const std::pair<const char*, const char*> cells[] = {
+      {".global", "[p]"}, {".shared", "[own]"}, {"", "[genericOwn]"}};
+  std::deque<std::string> texts;
+  std::vector<InstructionCase> expanded;
+  for (const InstructionCase& atomic : cases) {
+    const std::string name = atomic.ptx;
+    const std::string bits = name.ends_with("x2") ? "32" : name.substr(name.size() - 2);
+    for (const auto& [space, cell] : cells) {
+      // A wrong returned value spoils the result.
+      texts.push_back(
+          fill("st$0.b$1 $2, a$1; atom$0.$3 t$1, $2, b$1$4; ld$0.b$1 x$1, $2;"
+               "xor.b$1 t$1, t$1, a$1; xor.b$1 x$1, x$1, t$1",
+               {space, bits, cell, name, name.starts_with("cas") ? ", c" + bits : ""}));
+      expanded.push_back({texts.back().c_str(), atomic.expected, atomic.result});
+    }
+  }
+  checkInstructions(expanded, operands, checking);
 }
 
 }  // namespace adsm::vgpu::test

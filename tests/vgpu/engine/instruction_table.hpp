@@ -37,6 +37,12 @@ std::vector<Operands> operandsFrom(const std::vector<u64>& edges);
 void checkInstructions(std::span<const InstructionCase> cases, const std::vector<Operands>& operands,
                        bool checking);
 
+// Each case names an operation and a type, such as "min.s32". It is run as an atomic on a cell that holds a,
+// with the operands b and c, in each space that the cell can be reached through. Its result is what the cell
+// then holds, and it must return a.
+void checkAtomics(std::span<const InstructionCase> cases, const std::vector<Operands>& operands,
+                  bool checking);
+
 }  // namespace adsm::vgpu::test
 
 #define GIVES(...) \

@@ -165,6 +165,23 @@ const InstructionCase bits[] = {
     {"cvt.sat.s16.s64 x16, a64", GIVES(saturated<s16>(s64(a)))},
     {"cvt.pack.sat.u8.s32.b32 x32, a32, b32, c32", GIVES(u32(c << 16) | saturated<u8>(s32(a)) << 8 | saturated<u8>(s32(b)))},
 };
+
+const InstructionCase atomics[] = {
+    {"add.s32", GIVES(u32(a + b))},
+    {"add.u64", GIVES(a + b)},
+    {"min.s32", GIVES(u32(std::min<s32>(a, b)))},
+    {"min.u64", GIVES(std::min(a, b))},
+    {"max.u32", GIVES(std::max<u32>(a, b))},
+    {"max.s64", GIVES(std::max<s64>(a, b))},
+    {"inc.u32", GIVES(u32(a) >= u32(b) ? 0 : u32(a + 1))},
+    {"dec.u32", GIVES(u32(u32(a) == 0 || u32(a) > u32(b) ? b : a - 1))},
+    {"and.b64", GIVES(a & b)},
+    {"or.b32", GIVES(u32(a | b))},
+    {"xor.b64", GIVES(a ^ b)},
+    {"exch.b64", GIVES(b)},
+    {"cas.b16", GIVES(u16(u16(a) == u16(b) ? c : a))},
+    {"cas.b64", GIVES(a == b ? c : a)},
+};
 // clang-format on
 
 std::vector<Operands> integerOperands() {
@@ -179,6 +196,10 @@ RUN_IN_BOTH_MODES(Integers);
 
 TEST_P(Integers, ArithmeticAgreesWithTheManual) {
   checkInstructions(arithmetic, integerOperands(), checking());
+}
+
+TEST_P(Integers, AtomicsAgreeWithTheManual) {
+  checkAtomics(atomics, integerOperands(), checking());
 }
 
 TEST_P(Integers, BitOperationsAgreeWithTheManual) {

@@ -40,14 +40,15 @@ TEST_P(Memory, LoadsExtendAndVectorsKeepTheirOrder) {
 }
 
 TEST_P(Memory, AtomicsFromAllThreadBlocksAddUp) {
-  Words data{0, 0, 0, 0, 0, 0, 0, ~0U, 0, 0, 0, 0, 0, 0, 0, 0};
+  Words data{0, 0, 0, 0, 0, 0, 0x55, ~0U, 0, 0, 0, 0, 0, 0, 0, 0};
   ASSERT_TRUE(succeeds(runBody(R"(
       mov.u32 %r0, %ctaid.x; mad.lo.u32 %r0, %r0, 50, %t; sub.s32 %r1, 7, %r0;
       shl.b32 %r2, 1, %t; not.b32 %r3, %r2;
       red.global.add.u32 [%data], %r0;        atom.min.s32 %r9, [%data+4], %r1;
       red.max.u32 [%data+8], %r1;             red.inc.u32 [%data+12], 6;
       red.dec.u32 [%data+16], 6;              red.or.b32 [%data+20], %r2;
-      red.xor.b32 [%data+24], %r0;            red.and.b32 [%data+28], %r3;
+      mul.lo.u32 %r7, %r0, %r0; red.xor.b32 [%data+24], %r7;
+                red.and.b32 [%data+28], %r3;
       red.add.u64 [%data+32], 0x80000000;     red.add.f64 [%data+40], 0.5;
       red.add.f32 [%data+48], 0.25;           red.add.noftz.f16x2 [%data+52], 0x3c003800;
       red.add.noftz.bf16 [%data+56], 0x3f80;
@@ -55,9 +56,25 @@ TEST_P(Memory, AtomicsFromAllThreadBlocksAddUp) {
       AGAIN: mov.u32 %r5, %r4; add.u32 %r6, %r5, 3;
       atom.acq_rel.sys.cas.b32 %r4, [%data+60], %r5, %r6; setp.ne.u32 %p0, %r4, %r5; @%p0 bra AGAIN;)",
                                checking(), shape(40, 50), data)));
+  std::uint32_t parity = 0x55;
+  for (std::uint32_t thread = 0; thread < 2000; ++thread) parity ^= thread * thread;
   // A sum of ones in bfloat16 stops growing at 256.
-  EXPECT_EQ(data, (Words{1999000, 7U - 1999, ~0U, 2000 % 7, 7 - 2000 % 7, ~0U, 0, 0, 0, 1000, 0, 0x408f4000,
-                         std::bit_cast<std::uint32_t>(500.0F), 0x67d063d0, 0x4380, 6000}));
+  EXPECT_EQ(data, (Words{1999000, 7U - 1999, ~0U, 2000 % 7, 7 - 2000 % 7, ~0U, parity, 0, 0, 1000, 0,
+                         0x408f4000, std::bit_cast<std::uint32_t>(500.0F), 0x67d063d0, 0x4380, 6000}));
+}
+
+TEST_P(Memory, WideAtomicsChangeBothHalvesAtOnce) {
+  std::vector<std::uint64_t> data{0, 0, 5, 6, 0, 0};
+  ASSERT_TRUE(succeeds(runBody(R"(
+      .reg .b128 guess, next, seen;
+      mov.b64 %d0, 0; mov.b64 %d1, 0;
+      AGAIN: mov.b128 guess, {%d0, %d1}; add.u64 %d2, %d0, 1; add.u64 %d3, %d1, 3; mov.b128 next, {%d2, %d3};
+      atom.global.cas.b128 seen, [%data], guess, next;
+      mov.b64 %d4, %d0; mov.b128 {%d0, %d1}, seen; setp.ne.u64 %p0, %d0, %d4; @%p0 bra AGAIN;
+      setp.ne.u64 %p0, %d2, 100; @%p0 ret;
+      atom.exch.b128 seen, [%data+16], next; st.b128 [%data+32], seen;)",
+                               checking(), shape(40, 50), data)));
+  EXPECT_EQ(data, (std::vector<std::uint64_t>{2000, 6000, 100, 300, 5, 6}));
 }
 
 TEST_P(Memory, ExchangeInSharedMemoryLosesNoValue) {
