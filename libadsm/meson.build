@@ -10,9 +10,13 @@ subdir('runtime')
 subdir('api')
 subdir('cudart')
 
+exports = custom_target(input: 'exports.map', output: 'libadsm.map', depfile: 'libadsm.map.d',
+  command: [cpp.cmd_array(), '-E', '-P', '-x', 'c', '-I', meson.project_source_root(), '-MD', '-MF', '@DEPFILE@',
+            '-MT', '@OUTPUT@', '@INPUT@', '-o', '@OUTPUT@'])
+
 # Never unloaded: its threads and its signal handler last as long as the process.
 adsm_library = shared_library('adsm',
-  link_whole: [api_front_end, cudart_front_end], dependencies: runtime,
-  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],
-  link_depends: 'exports.map', soversion: 0, install: true)
+  link_whole: [api_front_end, cudart_front_end, interpose_library], dependencies: runtime,
+  link_args: ['-Wl,--version-script=' + exports.full_path(), '-Wl,-z,nodelete', '-Wl,-z,now'],
+  link_depends: exports, soversion: 0, install: true)
 subdir('cudart/shim')

@@ -1,10 +1,26 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string_view>
+#include <utility>
 
 namespace adsm::os {
 
 // Whether the program, or a library loaded in it, refers to this symbol without defining it.
 bool isImported(std::string_view symbol);
+
+// Rebinds the imported functions of the program and its libraries, but for libc and the loader.
+class ImportRedirector {
+ public:
+  using Targets = std::map<std::string_view, void*>;
+  explicit ImportRedirector(Targets targets) : targets_(std::move(targets)) {}
+
+  void update();  // any thread; it does nothing unless an object has been loaded since the last time
+
+ private:
+  const Targets targets_;
+  std::uint64_t loads_ = 0;  // under the loader's lock
+};
 
 }  // namespace adsm::os

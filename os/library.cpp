@@ -1,6 +1,7 @@
 #include "os/library.hpp"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <link.h>
 
 namespace adsm::os {
@@ -27,6 +28,24 @@ std::filesystem::path fileHolding(const void* address) {
   const bool inLibrary =
       dladdr1(address, &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) != 0 && *map->l_name != '\0';
   return std::filesystem::weakly_canonical(inLibrary ? map->l_name : "/proc/self/exe");
+}
+
+void* nextDefinition(const char* symbol) {
+  // There is no next one where libc comes first.
+  void* next = dlsym(RTLD_NEXT, symbol);
+  return next != nullptr ? next : findInLoaded(LIBC_SO, symbol);
+}
+
+bool isBoundToLibc(const char* symbol) {
+  return dlsym(RTLD_DEFAULT, symbol) == findInLoaded(LIBC_SO, symbol);
+}
+
+void* findInLoaded(const char* library, const char* symbol) {
+  void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return nullptr;
+  void* found = dlsym(handle, symbol);
+  dlclose(handle);
+  return found;
 }
 
 std::vector<std::string> loadedLibraries() {

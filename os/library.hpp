@@ -30,6 +30,13 @@ class Library {
 // The file of the program or library that holds this code or data, with links resolved.
 std::filesystem::path fileHolding(const void* address);
 
+// What a function of libc would mean to this library if it did not define it. Null if libc has none.
+void* nextDefinition(const char* symbol);
+// Whether the loader gives libc's own definition to those who import the symbol.
+bool isBoundToLibc(const char* symbol);
+// A symbol of a library that is loaded already, even privately; or null.
+void* findInLoaded(const char* library, const char* symbol);
+
 // The file names, without folders, of the libraries in this process.
 std::vector<std::string> loadedLibraries();
 

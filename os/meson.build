@@ -9,7 +9,9 @@ os_sources = files(
   'process.cpp',
   'processor.cpp',
   'signals.cpp',
+  'sparse_memory.cpp',
   'twin_mapping.cpp',
 )
 os_library = static_library('os', os_sources, include_directories: includes, dependencies: [threads, dl, fmt, hwloc])
 os = declare_dependency(link_with: os_library, include_directories: includes, dependencies: [threads, dl])
+subdir('interpose')

@@ -55,6 +55,14 @@ void startServiceThread(const char* name, std::function<void()> body) {
   }).detach();
 }
 
+NoCancellation::NoCancellation() {
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_);
+}
+
+NoCancellation::~NoCancellation() {
+  pthread_setcancelstate(previous_, nullptr);
+}
+
 void aroundFork(void (*before)(), void (*inParent)(), void (*inChild)()) {
   pthread_atfork(before, inParent, inChild);
 }

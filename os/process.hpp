@@ -16,6 +16,18 @@ std::uint64_t addressSpaceLimit();  // ulimit -v; the largest value if there is 
 // threads.
 void startServiceThread(const char* name, std::function<void()> body);
 
+// While one exists, pthread_cancel does not take effect on this thread.
+class NoCancellation {
+ public:
+  NoCancellation();
+  ~NoCancellation();
+  NoCancellation(const NoCancellation&) = delete;
+  NoCancellation& operator=(const NoCancellation&) = delete;
+
+ private:
+  int previous_ = 0;
+};
+
 void aroundFork(void (*before)(), void (*inParent)(), void (*inChild)());
 
 }  // namespace adsm::os

@@ -12,11 +12,39 @@
 #include <cstring>
 #include <mutex>
 
+#include "os/library.hpp"
+#include "os/process.hpp"
+
 namespace adsm::os {
 namespace {
 
 std::array<std::atomic<FaultHandler>, 4> handlers;
-struct sigaction previousSegv, previousBus;
+
+// Past the interposed one.
+int (*systemAction)(int, const struct sigaction*, struct sigaction*) = nullptr;
+// The process whose handlers are adsm's. A child of vfork shares this memory, but has handlers of its own.
+std::atomic<int> owner = 0;
+
+// What the program believes is installed. Handlers read it, so a change goes to a slot that none is reading.
+class ProgramAction {
+ public:
+  struct sigaction get() const { return *current_.load(); }
+  struct sigaction exchange(const struct sigaction& action) {
+    struct sigaction& slot = slots_[++changes_ % slots_.size()] = action;
+    return *current_.exchange(&slot);
+  }
+
+ private:
+  std::array<struct sigaction, 16> slots_{};
+  std::atomic<struct sigaction*> current_ = slots_.data();
+  std::atomic<std::size_t> changes_ = 0;
+};
+
+constinit ProgramAction onSegv, onBus;
+
+ProgramAction& programAction(int number) {
+  return number == SIGSEGV ? onSegv : onBus;
+}
 
 Fault describe(const siginfo_t& info, [[maybe_unused]] const ucontext_t& context) {
   Fault fault{.address = reinterpret_cast<std::uintptr_t>(info.si_addr)};
@@ -40,23 +68,35 @@ bool wasSent(const siginfo_t& info) {
   return info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE;
 }
 
+// Linux would block the signal while the program's handler runs, so that a second real fault kills. That
+// handler may read shared memory, so this signal, which Linux never sends, is blocked as a mark instead.
+// Unlike a variable alone, it is reset by siglongjmp.
+constexpr int markSignal = SIGSTKFLT;
+[[gnu::tls_model("initial-exec")]] thread_local bool marked = false;
+
 // Does what the kernel would have done had our handler never been installed.
-void passOn(int number, siginfo_t* info, void* context) {
-  struct sigaction& stored = number == SIGSEGV ? previousSegv : previousBus;
-  const struct sigaction previous = stored;
-  if (previous.sa_handler == SIG_IGN && wasSent(*info)) return;
-  if (previous.sa_handler == SIG_DFL || previous.sa_handler == SIG_IGN) {
-    signal(number, SIG_DFL);
+void passOn(int number, siginfo_t* info, ucontext_t* context) {
+  struct sigaction action = programAction(number).get();
+  if (action.sa_handler == SIG_IGN && wasSent(*info)) return;
+  const bool wasMarked = sigismember(&context->uc_sigmask, markSignal) == 1;
+  const bool nested = marked && wasMarked && !wasSent(*info);
+  const struct sigaction byDefault = {};
+  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN || nested) {
+    systemAction(number, &byDefault, nullptr);
     if (wasSent(*info)) raise(number);
     return;  // the instruction faults again, and the core dump shows it
   }
-  if ((previous.sa_flags & SA_RESETHAND) != 0) stored.sa_handler = SIG_DFL;
-  pthread_sigmask(SIG_BLOCK, &previous.sa_mask, nullptr);
-  if ((previous.sa_flags & SA_SIGINFO) != 0) {
-    previous.sa_sigaction(number, info, context);
+  if ((action.sa_flags & SA_RESETHAND) != 0) programAction(number).exchange(byDefault);
+  marked = (action.sa_flags & SA_NODEFER) == 0 && !wasMarked;
+  if (marked) sigaddset(&action.sa_mask, markSignal);
+  sigdelset(&action.sa_mask, SIGSEGV);
+  pthread_sigmask(SIG_BLOCK, &action.sa_mask, nullptr);
+  if ((action.sa_flags & SA_SIGINFO) != 0) {
+    action.sa_sigaction(number, info, context);
   } else {
-    previous.sa_handler(number);
+    action.sa_handler(number);
   }
+  marked = false;
 }
 
 void onSignal(int number, siginfo_t* info, void* context) {
@@ -68,12 +108,18 @@ void onSignal(int number, siginfo_t* info, void* context) {
     if (handler != nullptr && !handled && !wasSent(*info)) handled = handler(fault);
   }
   errno = savedErrno;
-  if (!handled) passOn(number, info, context);
+  if (!handled) passOn(number, info, static_cast<ucontext_t*>(context));
 }
 
 }  // namespace
 
 void addFaultHandler(FaultHandler handler) {
+  void* shared = findInLoaded("libadsm.so.0", "adsmInternalAddFaultHandler");
+  (shared != nullptr ? reinterpret_cast<void (*)(FaultHandler)>(shared) : addOwnFaultHandler)(handler);
+}
+
+void addOwnFaultHandler(FaultHandler handler) {
+  void* const system = nextDefinition("sigaction");
   static std::mutex mutex;
   static std::size_t count = 0;
   const std::lock_guard lock(mutex);
@@ -83,8 +129,23 @@ void addFaultHandler(FaultHandler handler) {
   struct sigaction action = {};
   action.sa_sigaction = onSignal;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
-  sigaction(SIGSEGV, &action, &previousSegv);
-  sigaction(SIGBUS, &action, &previousBus);
+  systemAction = reinterpret_cast<decltype(systemAction)>(system);
+  for (const int number : {SIGSEGV, SIGBUS}) {
+    struct sigaction previous = {};
+    systemAction(number, nullptr, &previous);
+    programAction(number).exchange(previous);
+  }
+  owner = processId();
+  aroundFork(nullptr, nullptr, [] { owner = processId(); });
+  for (const int number : {SIGSEGV, SIGBUS}) systemAction(number, &action, nullptr);
+}
+
+bool exchangeProgramAction(int number, const struct sigaction* action, struct sigaction* old) {
+  if ((number != SIGSEGV && number != SIGBUS) || owner != processId()) return false;
+  ProgramAction& stored = programAction(number);
+  const struct sigaction previous = action != nullptr ? stored.exchange(*action) : stored.get();
+  if (old != nullptr) *old = previous;
+  return true;
 }
 
 void say(const char* message) {

@@ -1,7 +1,9 @@
-// Memory faults, offered to this library's handlers first and then to whoever handled them before.
+// Memory faults, offered to adsm's handlers first and then to the program's.
 #pragma once
 
 #include <cstdint>
+
+struct sigaction;
 
 namespace adsm::os {
 
@@ -17,8 +19,14 @@ struct Fault {
 // so that a real one still kills. No signal is blocked meanwhile, so it may also leave by siglongjmp.
 using FaultHandler = bool (*)(const Fault& fault);
 
-// For SIGSEGV and SIGBUS, for the life of the process. Each shared object may add up to four.
+// For SIGSEGV and SIGBUS, for the life of the process. There may be up to four. If libadsm is loaded, it
+// keeps the list, whichever shared object calls this.
 void addFaultHandler(FaultHandler handler);
+void addOwnFaultHandler(FaultHandler handler);  // to this shared object's list
+
+// Does the work of sigaction for a signal whose real handler is adsm's; false for any other. Safe in a signal
+// handler.
+bool exchangeProgramAction(int number, const struct sigaction* action, struct sigaction* old);
 
 // Write "adsm: message" to standard error; `die` then aborts. Safe in a signal handler.
 void say(const char* message);

@@ -87,6 +87,13 @@ ADSM_API adsmError_t adsmDeviceAccessBegin(void** devicePtr, const void* ptr, si
                                            adsmAccess_t access, adsmStream_t stream);
 ADSM_API adsmError_t adsmDeviceAccessEnd(const void* ptr);
 
+/* A scope in which code that cannot take a page fault (a raw system call, io_uring, MPI, the CUDA driver)
+ * uses shared memory through its ordinary pointer. Begin waits for the kernels that use the range, and brings
+ * it to the host; call End with the same `ptr`. Kernels may use other bytes meanwhile, but a launch that may
+ * touch the range's pages is synchronous. libc's own I/O needs no scope. */
+ADSM_API adsmError_t adsmHostAccessBegin(const void* ptr, size_t bytes, adsmAccess_t access);
+ADSM_API adsmError_t adsmHostAccessEnd(const void* ptr);
+
 #define ADSM_MAX_DEVICES 16
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "libadsm/api/boundary.hpp"
+#include "libadsm/runtime/host_access.hpp"
 #include "libadsm/runtime/runtime.hpp"
 
 using adsm::Error;
@@ -20,6 +21,12 @@ void* likeLibc(const Body& body) {
   const adsmError_t error = guarded([&] { pointer = body(); });
   if (error != adsmSuccess) errno = error == adsmErrorInvalidValue ? EINVAL : ENOMEM;
   return pointer;
+}
+
+void requireValid(adsmAccess_t access) {
+  if (access != adsmAccessRead && access != adsmAccessWrite && access != adsmAccessReadWrite) {
+    throw Error(adsmErrorInvalidValue, fmt::format("{} is not an adsmAccess_t", static_cast<int>(access)));
+  }
 }
 
 }  // namespace
@@ -78,9 +85,7 @@ void* adsmRealloc(void* ptr, size_t bytes) {
 adsmError_t adsmDeviceAccessBegin(void** devicePtr, const void* ptr, size_t bytes, adsmAccess_t access,
                                   adsmStream_t stream) {
   return guarded([&] {
-    if (access != adsmAccessRead && access != adsmAccessWrite && access != adsmAccessReadWrite) {
-      throw Error(adsmErrorInvalidValue, fmt::format("{} is not an adsmAccess_t", static_cast<int>(access)));
-    }
+    requireValid(access);
     *ADSM_REQUIRED(devicePtr) = nullptr;
     if (!runtime::findAllocation(ADSM_REQUIRED(ptr))) {
       throw Error(adsmErrorInvalidValue, fmt::format("{} is in no allocation that a device can reach", ptr));
@@ -91,4 +96,15 @@ adsmError_t adsmDeviceAccessBegin(void** devicePtr, const void* ptr, size_t byte
 
 adsmError_t adsmDeviceAccessEnd(const void* ptr) {
   return guarded([&] { runtime::endDeviceAccess(ptr); });
+}
+
+adsmError_t adsmHostAccessBegin(const void* ptr, size_t bytes, adsmAccess_t access) {
+  return guarded([&] {
+    requireValid(access);
+    runtime::beginHostAccess(ADSM_REQUIRED(ptr), bytes, access);
+  });
+}
+
+adsmError_t adsmHostAccessEnd(const void* ptr) {
+  return guarded([&] { runtime::endHostAccess(ptr); });
 }

@@ -22,9 +22,26 @@ Arena::Arena() : Arena(arenaBytes()) {}
 Arena::Arena(std::uint64_t bytes) : mapping_(bytes), range_(Range::at(mapping_.guardedView(), bytes)) {}
 
 void Arena::allowAtMost(Range pages, Protection most) {
-  for (const Range run : protections_.where(pages, [most](Protection now) { return now > most; })) {
-    if (!protect(run, most)) return closeEverything();
+  bool fits = true;
+  floors_.forEach(pages, [&](Range piece, Protection floor) {
+    const Protection wanted = std::max(most, floor);
+    for (const Range run : protections_.where(piece, [wanted](Protection now) { return now > wanted; })) {
+      fits = fits && protect(run, wanted);
+    }
+  });
+  if (!fits) closeEverything();
+}
+
+bool Arena::allows(Range range, Protection least) const {
+  return protections_.where(range & range_, [least](Protection now) { return now < least; }).empty();
+}
+
+RangeSet Arena::withFloor(const RangeSet& ranges, Protection floor) const {
+  RangeSet found;
+  for (const Range pages : floors_.where(ranges.hull(), [floor](Protection own) { return own == floor; })) {
+    for (const Range range : ranges& pages) found.append(range);
   }
+  return found;
 }
 
 void Arena::allowAtLeast(Range pages, Protection least) {
@@ -45,7 +62,9 @@ bool Arena::protect(Range pages, Protection protection) {
 // Each run of pages with its own protection is a mapping, and Linux limits their number. This makes them one
 // again.
 void Arena::closeEverything() {
-  if (!protect(range_, Protection::none)) os::die("cannot protect shared memory");
+  floors_.forEach(range_, [&](Range piece, Protection floor) {
+    if (!protect(piece, floor)) os::die("cannot protect shared memory");
+  });
 }
 
 void Arena::makeHuge(std::uint64_t address) {

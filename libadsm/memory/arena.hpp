@@ -24,6 +24,12 @@ class Arena {
   void allowAtMost(Range pages, Protection most);
   void allowAtLeast(Range pages, Protection least);
   Protection protectionAt(std::uint64_t address) const { return protections_.at(address); }
+  bool allows(Range range, Protection least) const;  // true of all that is outside the arena
+
+  // From now on these pages, which allow that much, are not protected any further.
+  void setFloor(Range pages, Protection floor) { floors_.assign(pages, floor); }
+  // The parts of `ranges` whose floor is exactly this.
+  RangeSet withFloor(const RangeSet& ranges, Protection floor) const;
 
   // Tries once to back an aligned huge page's worth of addresses, which must not be pinned, with one.
   void makeHuge(std::uint64_t address);
@@ -39,6 +45,7 @@ class Arena {
   os::TwinMapping mapping_;
   Range range_;
   RangeMap<Protection> protections_{Protection::none};
+  RangeMap<Protection> floors_{Protection::none};
   RangeMap<bool> triedHuge_{false};
 };
 

@@ -45,6 +45,7 @@ void Coherence::attach(transfer::Machine& machine, std::uint64_t spreadFrom, Cou
   }
   engine_.emplace(machine, arena_.viewOffset(), std::move(offsets), counters);
   spreadFrom_ = spreadFrom;
+  counters_ = &counters;
   machine_ = &machine;
 }
 
@@ -59,6 +60,7 @@ std::vector<FenceSet> Coherence::prepare(std::span<const Claim> claims, const Ra
   std::array<RangeSet, ADSM_MAX_DEVICES> chunks;
   for (const Claim& claim : claims) chunks[claim.device] = chunks[claim.device] | chunksFor(claim);
   for (int device = 0; device < machine_->size(); ++device) back(device, chunks[device]);
+  deliverTwins(claims);
 
   for (const Claim& claim : claims) {
     directory_.forEach(claim.written, [&](const Region& region, const RangeSet& written) {
@@ -89,13 +91,14 @@ void Coherence::commit(const Claim& claim, Fence done, bool signalling) {
     restrictHost(region, written, Protection::none);
     if (written != touched) region.uses.record(claim.device, touched, Access::read, done);
     region.uses.record(claim.device, written, Access::write, done);
-    for (const Range range : written) {
+    for (const Range range : written - unguarded(written)) {
       region.holders.assign(range, Holders::only(claim.device));
       region.homes.assign(range, claim.device);
     }
     if (!written.empty()) ++region.version;
     if (signalling) region.signalling = done;
   });
+  updateOpenPages(claim, done);
 }
 
 RangeSet Coherence::chunksFor(const Claim& claim) {
@@ -163,7 +166,9 @@ void Coherence::deliver(Region& region, int device, const RangeSet& ranges, cons
   for (const auto& [from, pieces] : sources) copy(region, device, from, pieces);
 }
 
-void Coherence::copy(Region& region, Place to, Place from, const RangeSet& ranges) {
+void Coherence::copy(Region& region, Place to, Place from, const RangeSet& asked) {
+  const RangeSet ranges = asked - unguarded(asked);
+  if (ranges.empty()) return;
   if (from == host) restrictHost(region, ranges, Protection::read);
   if (from == host || to == host) populate(region, ranges);
 

@@ -9,6 +9,7 @@
 
 #include "libadsm/memory/arena.hpp"
 #include "libadsm/memory/region.hpp"
+#include "libadsm/memory/twins.hpp"
 #include "libadsm/memory/window.hpp"
 #include "libadsm/transfer/copy_engine.hpp"
 
@@ -61,6 +62,12 @@ class Coherence {
   // Opens pages to the program if it can do so now. If not, queues the downloads and returns what to wait
   // for.
   FenceSet open(Region& region, Range pages, Access access);
+  // Like `open`, for bytes that are replaced whole: nothing is fetched, and no page opens.
+  FenceSet overwrite(Region& region, std::uint64_t address, std::span<const std::byte> content);
+  // Pages that have just been opened stay so. Device work that conflicts with that is waited for at its
+  // commit.
+  void keepOpen(Range pages, Access access);
+  void stopKeepingOpen(Range pages);
   // For a region that nothing has used yet.
   void initialise(Region& region, std::span<const std::byte> content);
 
@@ -72,6 +79,9 @@ class Coherence {
   void invalidateDevices(Region& region, Range range);
 
  private:
+  RangeSet unguarded(const RangeSet& ranges) const { return arena_.withFloor(ranges, Protection::readWrite); }
+  void deliverTwins(std::span<const Claim> claims);
+  void updateOpenPages(const Claim& claim, Fence done);
   RangeSet chunksFor(const Claim& claim);
   void back(int device, const RangeSet& chunks);
   void evict(int device, const RangeSet& chunks);
@@ -88,6 +98,8 @@ class Coherence {
   std::vector<Window> windows_;
   std::optional<transfer::CopyEngine> engine_;
   std::list<Range> held_;
+  Counters* counters_ = nullptr;
+  std::optional<Twins> twins_;  // from the first work on unguarded pages
 };
 
 }  // namespace adsm::memory

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <atomic>
+#include <thread>
 
+#include "os/futex.hpp"
 #include "os/process.hpp"
 #include "os/semaphore.hpp"
 #include "os/signals.hpp"
@@ -14,14 +17,19 @@ namespace {
 constexpr int secondsBeforeStuck = 5;
 constexpr std::uint64_t widestAccess = 64;
 
-// Lives on the faulting thread's stack.
+// Belongs to the server, and not to the faulting thread's stack: another signal's handler may leave by
+// siglongjmp while that thread sleeps.
 struct Request {
+  // The rest of `state` counts the request's uses.
+  enum Stage : std::uint32_t { unused, taken, refused, stages = 4 };
+
+  std::atomic<std::uint32_t> state = unused;
   os::Fault fault;
   std::uint64_t straddled = 0;  // an address on another page that the same instruction has just faulted at
   Request* next = nullptr;
   std::atomic<bool> behindSignallingKernel = false;
-  bool served = false;
-  os::Semaphore answered;
+
+  void recycle() { state = state / stages * stages + stages; }
 };
 
 class FaultServer {
@@ -35,7 +43,22 @@ class FaultServer {
     addThread();
   }
 
-  // Safe in a signal handler.
+  // These three are safe in a signal handler.
+  bool isInsideRuntime() { return os::isHeldByThisThread(mutex_); }
+
+  Request& newRequest() {
+    while (true) {
+      for (Request& request : requests_) {
+        std::uint32_t state = request.state;
+        if (state % Request::stages == Request::unused &&
+            request.state.compare_exchange_strong(state, state + Request::taken)) {
+          return request;
+        }
+      }
+      std::this_thread::yield();
+    }
+  }
+
   void submit(Request& request) {
     request.next = waiting_.load();
     while (!waiting_.compare_exchange_weak(request.next, &request)) {
@@ -61,6 +84,7 @@ class FaultServer {
   Coherence& coherence_;
   Policy& policy_;
   Counters& counters_;
+  std::array<Request, 1024> requests_;
   std::atomic<Request*> waiting_ = nullptr;
   std::mutex takeMutex_;
   os::Semaphore submitted_;
@@ -72,17 +96,23 @@ FaultServer* server = nullptr;
 void FaultServer::run() {
   while (true) {
     Request& request = take();
+    bool served = false;
     try {
       // One fault may wait for a long kernel, and must not hold up the others.
       if (--idle_ == 0) addThread();
-      request.served = serve(request);
+      served = serve(request);
     } catch (const std::exception& error) {
       os::die(fmt::format("the program touched shared memory at {:#x}, whose content is lost: {}",
                           request.fault.address, error.what())
                   .c_str());
     }
     ++idle_;
-    request.answered.post();
+    if (served) {
+      request.recycle();
+    } else {
+      request.state += Request::refused - Request::taken;
+    }
+    os::wakeAll(request.state);
   }
 }
 
@@ -120,29 +150,30 @@ bool FaultServer::serve(Request& request) {
 
 void FaultServer::open(Request& request, std::uint64_t address, Range pages, Access access,
                        transfer::Lock& lock) {
-  // Launches go on while a fault waits, and may take the pages again. In the end it keeps the lock, and so
-  // wins.
-  constexpr int patientAttempts = 2;
-  for (int attempt = 0; Region* region = coherence_.directory().find(address); ++attempt) {
-    const FenceSet work = coherence_.open(*region, pages & region->pages(), access);
-    if (work.empty()) return;
+  waitUntilSettled(coherence_, lock, [&] {
+    Region* region = coherence_.directory().find(address);
+    if (region == nullptr) return FenceSet{};
     request.behindSignallingKernel = !region->signalling.knownDone();
-    const bool hadFailed = coherence_.machine()->hasFailed();
-    try {
-      coherence_.machine()->wait(work, attempt < patientAttempts ? &lock : nullptr);
-    } catch (const Error& error) {
-      if (hadFailed || !error.sticky()) throw;  // else try again: the host may hold these bytes
-    }
-  }
+    return coherence_.open(*region, pages & region->pages(), access);
+  });
 }
 
 bool onFault(const os::Fault& fault) {
   if (!server->arena.contains(fault.address) || fault.access == os::Fault::Access::execute) return false;
   if (server->stopped)
     os::die("a forked child touched shared memory, which only the process that allocated it can use");
+  if (server->isInsideRuntime()) {
+    os::die(
+        "a signal handler or a protocol touched shared memory while its thread was inside adsm, where no "
+        "fault "
+        "can be served; use ordinary memory there, or adsmHostAccessBegin");
+  }
 
   [[gnu::tls_model("initial-exec")]] static thread_local os::Fault previous;
-  Request request{.fault = fault};
+  Request& request = server->newRequest();
+  const std::uint32_t taken = request.state;
+  request.fault = fault;
+  request.straddled = 0;
   if (previous.instruction == fault.instruction &&
       Range{fault.address, fault.address + 1}.widened(widestAccess).contains(previous.address) &&
       previous.address != fault.address) {
@@ -151,7 +182,7 @@ bool onFault(const os::Fault& fault) {
   previous = fault;
 
   server->submit(request);
-  if (!request.answered.waitFor(secondsBeforeStuck)) {
+  if (!os::sleepWhile(request.state, taken, secondsBeforeStuck)) {
     static std::atomic_flag told;
     if (request.behindSignallingKernel && !told.test_and_set()) {
       os::say(
@@ -161,9 +192,11 @@ bool onFault(const os::Fault& fault) {
           "Mapped "
           "host memory (cudaHostAlloc with cudaHostAllocMapped) allows that.");
     }
-    request.answered.wait();
+    os::sleepWhile(request.state, taken);
   }
-  return request.served;
+  if (request.state != taken - Request::taken + Request::refused) return true;
+  request.recycle();
+  return false;
 }
 
 }  // namespace
@@ -171,6 +204,21 @@ bool onFault(const os::Fault& fault) {
 void serveFaults(std::mutex& mutex, Coherence& coherence, Policy& policy, Counters& counters) {
   server = new FaultServer(mutex, coherence, policy, counters);
   os::addFaultHandler(onFault);
+}
+
+void waitUntilSettled(Coherence& coherence, transfer::Lock& lock, const std::function<FenceSet()>& step) {
+  // Launches go on while this waits, and may take the pages again. In the end it keeps the lock, and so wins.
+  constexpr int patientAttempts = 2;
+  for (int attempt = 0;; ++attempt) {
+    const FenceSet work = step();
+    if (work.empty()) return;
+    const bool hadFailed = coherence.machine()->hasFailed();
+    try {
+      coherence.machine()->wait(work, attempt < patientAttempts ? &lock : nullptr);
+    } catch (const Error& error) {
+      if (hadFailed || !error.sticky()) throw;  // else try again: the host may hold these bytes
+    }
+  }
 }
 
 void stopServingFaults() {

@@ -2,6 +2,7 @@
 // sleeps.
 #pragma once
 
+#include <functional>
 #include <mutex>
 
 #include "libadsm/memory/policy.hpp"
@@ -11,6 +12,9 @@ namespace adsm::memory {
 // Once in a process; all four must last until it ends. `mutex` is the runtime's lock, so whoever holds it
 // must not touch the program's view of the arena.
 void serveFaults(std::mutex& mutex, Coherence& coherence, Policy& policy, Counters& counters);
+
+// Repeats `step` until it names no work to wait for. The lock may be released between two steps.
+void waitUntilSettled(Coherence& coherence, transfer::Lock& lock, const std::function<FenceSet()>& step);
 
 // In a forked child: an access to the arena now ends the process with a message.
 void stopServingFaults();

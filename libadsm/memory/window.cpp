@@ -82,6 +82,7 @@ void Window::unmap(Range chunks) {
       device_.check(driver.MemUnmap(chunk + offset_, chunkBytes_), "unmap device memory");
       lastUse_.assign({chunk, chunk + chunkBytes_}, 0);
       mappedBytes_ -= chunkBytes_;
+      ++unmappings_;
     }
   }
 }

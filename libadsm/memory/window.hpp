@@ -24,6 +24,7 @@ class Window {
   // Whole chunks, mapped or not, which no queued work may use.
   void unmap(Range chunks);
   RangeSet mapped(Range range) const;
+  std::uint64_t unmappings() const { return unmappings_; }  // changes whenever content is dropped
   // Mapped chunks outside `keep`, those unused for longest first, up to `bytes` of them.
   RangeSet leastUsed(const RangeSet& keep, std::uint64_t bytes) const;
 
@@ -35,7 +36,7 @@ class Window {
   Counters& counters_;
   CUmemAllocationProp properties_{};
   std::vector<CUmemAccessDesc> grants_;
-  std::uint64_t offset_ = 0, chunkBytes_ = 0, mappedBytes_ = 0, clock_ = 0;
+  std::uint64_t offset_ = 0, chunkBytes_ = 0, mappedBytes_ = 0, clock_ = 0, unmappings_ = 0;
   RangeMap<std::uint64_t> lastUse_{0};  // 0: not mapped
 };
 

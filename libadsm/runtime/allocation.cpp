@@ -112,6 +112,12 @@ void release(void* pointer) {
   if (session->variables.contains(addressOf(pointer))) {
     throw Error(adsmErrorInvalidValue, fmt::format("cannot free {}: it is a module's variable", pointer));
   }
+  if (const auto scope = session->hostScopes.lower_bound(pointer);
+      scope != session->hostScopes.end() &&
+      Range::at(pointer, allocation->bytes).contains(addressOf(scope->first))) {
+    throw Error(adsmErrorInvalidValue,
+                fmt::format("cannot free {}: the host access at {} has not ended", pointer, scope->first));
+  }
   if (!session->coherence.arena().range().contains(addressOf(pointer)))
     return releaseOutside(session, *allocation);
   if (allocation->kind == MemoryKind::device) session->deviceKindBytes -= allocation->bytes;

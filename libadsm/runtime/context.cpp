@@ -6,9 +6,11 @@
 #include <system_error>
 
 #include "libadsm/memory/faults.hpp"
+#include "libadsm/runtime/host_access.hpp"
 #include "libadsm/runtime/runtime.hpp"
 #include "libadsm/runtime/start.hpp"
 #include "libadsm/runtime/statistics.hpp"
+#include "os/interpose/interpose.hpp"
 #include "os/process.hpp"
 #include "os/signals.hpp"
 
@@ -46,6 +48,7 @@ Context* makeContext() {
 
   auto* context = new Context(std::move(settings));
   memory::serveFaults(context->mutex, context->coherence, context->policy, context->counters);
+  serveInterposedCalls(*context);
   return context;
 }
 
@@ -53,6 +56,7 @@ Context& context() {
   if (isForkedChild) {
     throw Error(adsmErrorNotSupported, "adsm cannot be used after fork; fork before its first use, or exec");
   }
+  os::interposeOnLoadedObjects();
   if (Context* existing = theContext.load()) return *existing;
 
   Startup& state = startup();

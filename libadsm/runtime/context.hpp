@@ -27,6 +27,13 @@ struct Scope {
   Stream* stream = nullptr;
 };
 
+// An open adsmHostAccessBegin.
+struct HostScope {
+  Range pages;
+  memory::Access access = memory::Access::read;
+  bool ended = false;
+};
+
 struct Context {
   explicit Context(Settings chosen);
 
@@ -38,6 +45,7 @@ struct Context {
   memory::Policy policy;
   memory::Heap heap;
   OutsideMemory outside;
+  std::multimap<const void*, HostScope> hostScopes;
   std::uint64_t deviceKindBytes = 0;  // that cudaMalloc has given out
   std::set<std::uint64_t> variables;  // the addresses of modules' variables, which cannot be freed
 

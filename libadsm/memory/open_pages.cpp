@@ -1,0 +1,59 @@
+// The part of Coherence that serves the host without faults.
+#include <cstring>
+
+#include "libadsm/memory/coherence.hpp"
+
+namespace adsm::memory {
+
+FenceSet Coherence::overwrite(Region& region, std::uint64_t address, std::span<const std::byte> content) {
+  const Range range{address, address + content.size()};
+  const RangeSet ranges(range);
+  // Work on the devices' copies may go on: whatever replaces those is ordered after it.
+  FenceSet conflicts;
+  region.uses.collect(host, ranges, Access::write, conflicts);
+  if (!conflicts.empty()) return conflicts;
+
+  populate(region, ranges);
+  std::memcpy(pointerTo(address + arena_.viewOffset()), content.data(), content.size());
+  region.holders.assign(range, Holders::only(host));
+  ++region.version;
+  return {};
+}
+
+void Coherence::keepOpen(Range pages, Access access) {
+  if (access == Access::write) return arena_.setFloor(pages, Protection::readWrite);
+  for (const Range range : arena_.withFloor(RangeSet(pages), Protection::none))
+    arena_.setFloor(range, Protection::read);
+}
+
+void Coherence::stopKeepingOpen(Range pages) {
+  arena_.setFloor(pages, Protection::none);
+  if (twins_) twins_->forget(pages);
+}
+
+void Coherence::deliverTwins(std::span<const Claim> claims) {
+  RangeSet all;
+  for (const Claim& claim : claims) all = all | unguarded(claim.touched);
+  if (all.empty()) return;
+  if (!twins_) twins_.emplace(*machine_, arena_.range(), *counters_);
+  // One snapshot for all: each device's result is compared with it.
+  twins_->snapshot(all);
+  for (const Claim& claim : claims)
+    twins_->deliver(claim.device, windows_[claim.device], unguarded(claim.touched));
+}
+
+void Coherence::updateOpenPages(const Claim& claim, Fence done) {
+  if (twins_ && !unguarded(claim.touched).empty()) {
+    twins_->writeBack(claim.device, windows_[claim.device], unguarded(claim.written), done);
+  }
+  // No fault would fetch what a kernel wrote to a page that stays readable.
+  FenceSet downloads;
+  directory_.forEach(arena_.withFloor(claim.written, Protection::read),
+                     [&](Region& region, const RangeSet& stale) {
+                       fetch(region, stale);
+                       region.uses.collect(host, stale, Access::read, downloads);
+                     });
+  if (!downloads.empty()) machine_->wait(downloads, nullptr);
+}
+
+}  // namespace adsm::memory

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "tests/api/support.hpp"
+#include "tests/host/kernels.hpp"
+
+#define ASSERT_OK(call) ASSERT_STREQ(adsmGetErrorString(call), "no error")
+#define EXPECT_OK(call) EXPECT_STREQ(adsmGetErrorString(call), "no error")
+
+// A test whose body runs in a process of its own, on two virtual GPUs unless the settings say otherwise.
+#define ADSM_TEST(Suite, Name, ...)                          \
+  void run##Suite##Name();                                   \
+  TEST(Suite, Name) {                                        \
+    inProcess(withDevices({__VA_ARGS__}), run##Suite##Name); \
+  }                                                          \
+  void run##Suite##Name()
+
+namespace adsm::test {
+
+inline constexpr std::size_t mebibyte = 1 << 20, wordsPerMebibyte = mebibyte / sizeof(Word);
+
+inline Settings withDevices(std::initializer_list<Settings::value_type> given) {
+  Settings settings = given;
+  settings.emplace("DEVICES", "virtual:2");
+  settings.emplace("VIRTUAL_CHECK", "1");
+  return settings;
+}
+
+template <typename Value = Word>
+Value* shared(std::size_t count = 1) {
+  void* memory = nullptr;
+  EXPECT_OK(adsmAlloc(&memory, count * sizeof(Value)));
+  return static_cast<Value*>(memory);
+}
+
+inline std::vector<Word> counting(std::size_t count, Word first) {
+  std::vector<Word> words(count);
+  std::iota(words.begin(), words.end(), first);
+  return words;
+}
+
+// Words that count up from `first`, and that only a device holds.
+inline Word* onDevice(std::size_t count, Word first) {
+  Word* words = shared(count);
+  std::iota(words, words + count, first - 1);
+  EXPECT_OK(addToEach(words, count, 1));
+  return words;
+}
+
+// How many words from the start count up from `first`.
+inline std::size_t countingPrefix(const Word* words, std::size_t count, Word first) {
+  std::size_t index = 0;
+  while (index < count && words[index] == static_cast<Word>(first + index)) ++index;
+  return index;
+}
+
+// Leaves every shared allocation to a device, with its content unchanged.
+inline void takeEverythingFromTheHost() {
+  static Node* const list = [] {
+    Node* nodes = shared<Node>(2);
+    nodes->next = nodes + 1;
+    return nodes;
+  }();
+  EXPECT_OK(addAlong(list, 0));
+}
+
+}  // namespace adsm::test
