@@ -72,14 +72,14 @@ bool wasSent(const siginfo_t& info) {
 // handler may read shared memory, so this signal, which Linux never sends, is blocked as a mark instead.
 // Unlike a variable alone, it is reset by siglongjmp.
 constexpr int markSignal = SIGSTKFLT;
-[[gnu::tls_model("initial-exec")]] thread_local bool marked = false;
+std::atomic<int> markedThread = 0;
 
 // Does what the kernel would have done had our handler never been installed.
 void passOn(int number, siginfo_t* info, ucontext_t* context) {
   struct sigaction action = programAction(number).get();
   if (action.sa_handler == SIG_IGN && wasSent(*info)) return;
   const bool wasMarked = sigismember(&context->uc_sigmask, markSignal) == 1;
-  const bool nested = marked && wasMarked && !wasSent(*info);
+  const bool nested = wasMarked && markedThread == gettid() && !wasSent(*info);
   const struct sigaction byDefault = {};
   if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN || nested) {
     systemAction(number, &byDefault, nullptr);
@@ -87,8 +87,10 @@ void passOn(int number, siginfo_t* info, ucontext_t* context) {
     return;  // the instruction faults again, and the core dump shows it
   }
   if ((action.sa_flags & SA_RESETHAND) != 0) programAction(number).exchange(byDefault);
-  marked = (action.sa_flags & SA_NODEFER) == 0 && !wasMarked;
-  if (marked) sigaddset(&action.sa_mask, markSignal);
+  if ((action.sa_flags & SA_NODEFER) == 0 && !wasMarked) {
+    markedThread = gettid();
+    sigaddset(&action.sa_mask, markSignal);
+  }
   sigdelset(&action.sa_mask, SIGSEGV);
   pthread_sigmask(SIG_BLOCK, &action.sa_mask, nullptr);
   if ((action.sa_flags & SA_SIGINFO) != 0) {
@@ -96,7 +98,7 @@ void passOn(int number, siginfo_t* info, ucontext_t* context) {
   } else {
     action.sa_handler(number);
   }
-  marked = false;
+  markedThread = 0;
 }
 
 void onSignal(int number, siginfo_t* info, void* context) {

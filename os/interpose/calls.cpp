@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <string_view>
+#include <type_traits>
 
 #include "os/imports.hpp"
 #include "os/interpose/fault_signals.hpp"
@@ -74,6 +76,11 @@ std::size_t readStream(void* to, std::size_t size, std::size_t count, FILE* stre
   return isGuarded(to) && guardedMemory.load()->fill(to, value, bytes) ? to : next(to, value, bytes);
 }
 
+// The others, memcpy among them, come down to a test and a jump.
+constexpr bool usesStage(std::string_view expression) {
+  return expression.find("stage.") != std::string_view::npos;
+}
+
 // Other libraries' constructors may make calls before this one's has run.
 [[gnu::cold, gnu::noinline]] void* lookUp(std::atomic<void*>& slot, const char* name) {
   return slot = nextDefinition(name);
@@ -88,7 +95,7 @@ std::size_t readStream(void* to, std::size_t size, std::size_t count, FILE* stre
     void* found = next_##name.load(std::memory_order_relaxed);                                           \
     const auto next =                                                                                    \
         reinterpret_cast<decltype(&adsm_##name)>(found != nullptr ? found : lookUp(next_##name, #name)); \
-    [[maybe_unused]] Staging stage;                                                                      \
+    [[maybe_unused]] std::conditional_t<usesStage(#__VA_ARGS__), Staging, int> stage;                    \
     return __VA_ARGS__;                                                                                  \
   }                                                                                                      \
   extern "C" [[gnu::visibility("default"),                                                               \
