@@ -15,7 +15,8 @@ struct Configuration {
 
 // A launch's arguments are evaluated between the push and the pop, and may launch kernels themselves. The
 // stack is plain data because a global's destructor may launch after this thread's own have run.
-constexpr std::size_t deepestNesting = 32;
+// It is small because a library opened with dlopen has little room for thread-local data.
+constexpr std::size_t deepestNesting = 8;
 thread_local std::array<Configuration, deepestNesting> configurations;
 thread_local std::size_t nesting = 0;
 
