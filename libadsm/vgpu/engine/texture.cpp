@@ -14,10 +14,13 @@ namespace {
 using Texel = std::array<std::uint32_t, 4>;  // the bits of each channel's result
 using Index = std::array<std::int64_t, 3>;
 
-// Where a place falls in a texture, in texels, before address modes apply.
+constexpr int weightBits = 8;  // GPUs keep this many of a coordinate's fraction
+constexpr std::int64_t wholeWeight = 1 << weightBits;
+
+// Where a place falls in a texture, before address modes apply: a texel, and the weight of the next along
+// each axis.
 struct Position {
-  int axes = 0;
-  std::array<double, 3> coordinates{};
+  Index first{}, weights{};
   std::int64_t slice = 0;  // a layer or a face
 };
 
@@ -25,10 +28,6 @@ const adsmTexture* descriptorAt(const adsmTexturePlace& place, std::uint32_t mag
   if (place.handle % alignof(adsmTexture) != 0) return nullptr;
   const auto* texture = reinterpret_cast<const adsmTexture*>(place.handle + place.displacement);
   return texture->magic == magic ? texture : nullptr;
-}
-
-int axesOf(std::uint32_t shape) {
-  return shape == adsmShape3d ? 3 : shape == adsmShape1d || shape == adsmShapeLayered1d ? 1 : 2;
 }
 
 char* bytesAt(const adsmTexture& texture, const adsmTexturePlace& place, const Index& byteRowAndSlice) {
@@ -48,12 +47,16 @@ float fromHalf(std::uint32_t bits) {
   return (bits & 0x8000) != 0 ? -magnitude : magnitude;
 }
 
-std::uint32_t readChannel(const adsmTexture& texture, const char* bytes) {
-  std::uint32_t bits = 0;
-  for (std::uint32_t byte = 0; byte < texture.channelBytes; ++byte) {
-    bits |= std::uint32_t{static_cast<unsigned char>(bytes[byte])} << (8 * byte);
-  }
-  if (texture.channelBytes == 4) return bits;
+template <typename Value>
+Value load(const char* bytes) {
+  Value value = 0;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+std::uint32_t readNarrowChannel(const adsmTexture& texture, const char* bytes) {
+  const std::uint32_t bits =
+      texture.channelBytes == 1 ? load<std::uint8_t>(bytes) : load<std::uint16_t>(bytes);
   if (texture.channelKind == adsmChannelFloat) return std::bit_cast<std::uint32_t>(fromHalf(bits));
   const bool isSigned = texture.channelKind == adsmChannelSigned;
   const std::uint32_t unused = 32 - 8 * texture.channelBytes;
@@ -64,9 +67,8 @@ std::uint32_t readChannel(const adsmTexture& texture, const char* bytes) {
   return std::bit_cast<std::uint32_t>(std::max(static_cast<float>(value) / largest, -1.0F));
 }
 
-// The index of the texel that stands in for this one, or -1 for the border.
+// The index of the texel that stands in for one outside, or -1 for the border.
 std::int64_t applyAddressMode(std::int64_t index, std::int64_t extent, std::uint32_t mode) {
-  if (index >= 0 && index < extent) return index;
   if (mode == adsmAddressBorder) return -1;
   if (mode == adsmAddressClamp) return index < 0 ? 0 : extent - 1;
   const std::int64_t period = mode == adsmAddressWrap ? extent : 2 * extent;
@@ -74,20 +76,24 @@ std::int64_t applyAddressMode(std::int64_t index, std::int64_t extent, std::uint
   return phase < extent ? phase : period - 1 - phase;
 }
 
-Texel texelAt(const adsmTexture& texture, const adsmTexturePlace& place, const Position& position,
-              Index index) {
-  for (int axis = 0; axis < position.axes; ++axis) {
+template <int axes>
+void readTexel(const adsmTexture& texture, const adsmTexturePlace& place, std::int64_t slice, Index index,
+               Texel& texel) {
+#pragma GCC unroll 8
+  for (int axis = 0; axis < axes; ++axis) {
+    if (static_cast<std::uint64_t>(index[axis]) < texture.extent[axis]) continue;
     index[axis] = applyAddressMode(index[axis], texture.extent[axis], texture.addressMode[axis]);
-    if (index[axis] < 0) return std::to_array(texture.border);
+    if (index[axis] >= 0) continue;
+    texel = std::to_array(texture.border);
+    return;
   }
-  const char* bytes =
-      bytesAt(texture, place,
-              {index[0] * texture.channels * texture.channelBytes, index[1], index[2] + position.slice});
-  Texel texel{};
-  for (std::uint32_t channel = 0; channel < texture.channels; ++channel) {
-    texel[channel] = readChannel(texture, bytes + channel * texture.channelBytes);
+  const char* bytes = bytesAt(
+      texture, place, {index[0] * texture.channels * texture.channelBytes, index[1], index[2] + slice});
+  texel = {};
+  for (std::uint32_t channel = 0; channel < texture.channels; ++channel, bytes += texture.channelBytes) {
+    texel[channel] =
+        texture.channelBytes == 4 ? load<std::uint32_t>(bytes) : readNarrowChannel(texture, bytes);
   }
-  return texel;
 }
 
 // Turns a direction into normalised coordinates on a face, and returns the face.
@@ -101,65 +107,80 @@ int projectOnCube(std::array<double, 3>& coordinates) {
   return face;
 }
 
-Position locate(const adsmTexture& texture, const adsmTexturePlace& place) {
-  Position position = {.axes = axesOf(place.shape), .slice = place.layer};
-  for (int axis = 0; axis < 3; ++axis) {
+// std::floor is a library call on x86-64's baseline.
+std::int64_t floorOf(double value) {
+  const auto truncated = static_cast<std::int64_t>(value);
+  return truncated - static_cast<std::int64_t>(static_cast<double>(truncated) > value);
+}
+
+// `between`: among the centres of the texels around it, and not in the nearest one.
+template <int axes>
+Position locate(const adsmTexture& texture, const adsmTexturePlace& place, bool between) {
+  Position position = {.slice = place.layer};
+  const auto given = [&](int axis) -> double {
     const std::uint32_t bits = place.coordinates[axis];
-    position.coordinates[axis] =
-        place.floatCoordinates != 0 ? std::bit_cast<float>(bits) : static_cast<std::int32_t>(bits) + 0.5;
-  }
+    return place.floatCoordinates != 0 ? std::bit_cast<float>(bits) : static_cast<std::int32_t>(bits) + 0.5;
+  };
   const bool cube = place.shape == adsmShapeCube || place.shape == adsmShapeLayeredCube;
+  std::array<double, 3> onFace{};
   if (cube) {
+    onFace = {given(0), given(1), given(2)};
     const std::int64_t lastCube = std::max(texture.extent[2] / 6, 1U) - 1;
-    position.slice = 6 * std::min(position.slice, lastCube) + projectOnCube(position.coordinates);
+    position.slice = 6 * std::min(position.slice, lastCube) + projectOnCube(onFace);
   }
   position.slice = std::min<std::int64_t>(position.slice, texture.extent[2] - 1);
   const bool normalised = cube || (texture.normalisedCoordinates != 0 && place.floatCoordinates != 0);
   constexpr double farthest = 1e15;  // keeps indices in range, and exact
-  for (int axis = 0; axis < position.axes; ++axis) {
-    double& coordinate = position.coordinates[axis];
-    if (std::isnan(coordinate)) coordinate = 0;
-    coordinate = std::clamp(coordinate * (normalised ? texture.extent[axis] : 1), -farthest, farthest) +
-                 place.offset[axis];
+#pragma GCC unroll 8
+  for (int axis = 0; axis < axes; ++axis) {
+    double coordinate = cube ? onFace[axis] : given(axis);
+    if (normalised) coordinate *= texture.extent[axis];
+    if (!(std::abs(coordinate) <= farthest))
+      coordinate = std::isnan(coordinate) ? 0 : std::copysign(farthest, coordinate);
+    const std::int64_t steps =
+        between ? floorOf((coordinate - 0.5) * wholeWeight + 0.5) : floorOf(coordinate) * wholeWeight;
+    position.first[axis] = (steps >> weightBits) + place.offset[axis];
+    position.weights[axis] = steps & (wholeWeight - 1);
   }
   return position;
 }
 
-// The texels around a position: the first, and the weight of the next along each axis.
-struct Neighbourhood {
-  explicit Neighbourhood(const Position& position) {
-    constexpr double steps = 256;  // GPUs keep eight bits of a weight's fraction
-    for (int axis = 0; axis < position.axes; ++axis) {
-      const double rounded = std::floor((position.coordinates[axis] - 0.5) * steps + 0.5) / steps;
-      first[axis] = static_cast<std::int64_t>(std::floor(rounded));
-      weights[axis] = rounded - std::floor(rounded);
-    }
-  }
-
-  Index first{};
-  std::array<double, 3> weights{};
-};
-
-Texel filter(const adsmTexture& texture, const adsmTexturePlace& place, const Position& position) {
-  const Neighbourhood around(position);
+template <int axes>
+void filter(const adsmTexture& texture, const adsmTexturePlace& place, const Position& position,
+            Texel& texel) {
   std::array<double, 4> sums{};
-  for (int corner = 0; corner < 1 << position.axes; ++corner) {
-    Index index = around.first;
-    double weight = 1;
-    for (int axis = 0; axis < position.axes; ++axis) {
+#pragma GCC unroll 8
+  for (int corner = 0; corner < 1 << axes; ++corner) {
+    Index index = position.first;
+    std::int64_t weight = 1;
+#pragma GCC unroll 8
+    for (int axis = 0; axis < axes; ++axis) {
       const int step = corner >> axis & 1;
       index[axis] += step;
-      weight *= step != 0 ? around.weights[axis] : 1 - around.weights[axis];
+      weight *= step != 0 ? position.weights[axis] : wholeWeight - position.weights[axis];
     }
     if (weight == 0) continue;  // an infinite neighbour must not make it NaN
-    const Texel texel = texelAt(texture, place, position, index);
-    for (int channel = 0; channel < 4; ++channel)
-      sums[channel] += weight * std::bit_cast<float>(texel[channel]);
+    readTexel<axes>(texture, place, position.slice, index, texel);
+#pragma GCC unroll 8
+    for (int channel = 0; channel < 4; ++channel) {
+      sums[channel] += static_cast<double>(weight) * std::bit_cast<float>(texel[channel]);
+    }
   }
-  Texel result{};
-  std::ranges::transform(sums, result.begin(),
-                         [](double sum) { return std::bit_cast<std::uint32_t>(static_cast<float>(sum)); });
-  return result;
+#pragma GCC unroll 8
+  for (int channel = 0; channel < 4; ++channel) {
+    texel[channel] =
+        std::bit_cast<std::uint32_t>(static_cast<float>(sums[channel] / (1 << axes * weightBits)));
+  }
+}
+
+// One function for each number of axes, so that the loops unroll and indices stay in registers.
+template <int axes>
+[[gnu::flatten]] void fetch(const adsmTexture& texture, const adsmTexturePlace& place, Texel& texel) {
+  const Position position =
+      locate<axes>(texture, place, texture.linearFilter != 0 && place.floatCoordinates != 0);
+  if ((position.weights[0] | position.weights[1] | position.weights[2]) != 0)
+    return filter<axes>(texture, place, position, texel);
+  readTexel<axes>(texture, place, position.slice, position.first, texel);
 }
 
 // Leaves `address` null if the access is to be skipped.
@@ -186,27 +207,30 @@ int reachSurface(const adsmTexturePlace& place, std::uint32_t outOfRange, std::u
 int adsmTextureFetch(const adsmTexturePlace* place, std::uint32_t texel[4]) {
   const adsmTexture* texture = descriptorAt(*place, adsmTextureMagic);
   if (texture == nullptr) return adsmTextureBadHandle;
-  const Position position = locate(*texture, *place);
-  if (texture->linearFilter != 0 && place->floatCoordinates != 0) {
-    std::ranges::copy(filter(*texture, *place, position), texel);
-    return adsmTextureDone;
+  Texel result;
+  if (place->shape == adsmShape1d || place->shape == adsmShapeLayered1d) {
+    fetch<1>(*texture, *place, result);
+  } else if (place->shape == adsmShape3d) {
+    fetch<3>(*texture, *place, result);
+  } else {
+    fetch<2>(*texture, *place, result);
   }
-  Index nearest{};
-  for (int axis = 0; axis < position.axes; ++axis) {
-    nearest[axis] = static_cast<std::int64_t>(std::floor(position.coordinates[axis]));
-  }
-  std::ranges::copy(texelAt(*texture, *place, position, nearest), texel);
+#pragma GCC unroll 8
+  for (int channel = 0; channel < 4; ++channel) texel[channel] = result[channel];
   return adsmTextureDone;
 }
 
 int adsmTextureGather(const adsmTexturePlace* place, std::uint32_t channel, std::uint32_t texels[4]) {
   const adsmTexture* texture = descriptorAt(*place, adsmTextureMagic);
   if (texture == nullptr) return adsmTextureBadHandle;
-  const Position position = locate(*texture, *place);
-  const auto [x, y, z] = Neighbourhood(position).first;
+  const Position position = locate<2>(*texture, *place, true);
+  const auto [x, y, z] = position.first;
   const Index corners[] = {{x, y + 1, z}, {x + 1, y + 1, z}, {x + 1, y, z}, {x, y, z}};
-  for (int corner = 0; corner < 4; ++corner)
-    texels[corner] = texelAt(*texture, *place, position, corners[corner])[channel];
+  for (int corner = 0; corner < 4; ++corner) {
+    Texel texel;
+    readTexel<2>(*texture, *place, position.slice, corners[corner], texel);
+    texels[corner] = texel[channel];
+  }
   return adsmTextureDone;
 }
 
