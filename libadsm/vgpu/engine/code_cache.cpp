@@ -86,6 +86,10 @@ os::Command optionsFor(Optimisation optimisation) {
     options.emplace_back("-O0");
   } else {
     options.insert(options.end(), {"-O2", "-ftree-vectorize", os::nativeCodeOption});
+#ifdef __x86_64__
+    // Shuffles store eight lanes at a time, and a wider load would stall on those stores.
+    options.emplace_back("-mprefer-vector-width=256");
+#endif
   }
   return options;
 }
