@@ -13,5 +13,6 @@ subdir('cli')
 subdir('doctor')
 if not meson.is_subproject()
   subdir('examples')
+  subdir('kernels')
   subdir('bench')
 endif

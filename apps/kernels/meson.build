@@ -1,0 +1,5 @@
+kernel_objects = []
+foreach name : ['dense', 'structured', 'irregular']
+  kernel_objects += custom_target(input: name + '.cu', kwargs: cuda_object)
+endforeach
+kernels_program = executable('kernels', 'main.cpp', kernel_objects, include_directories: includes, kwargs: cuda_program)
