@@ -2,14 +2,19 @@
 // int c).
 //
 // The arithmetic wraps where it likes. Loops end, and accesses stay near their pointer, for a, b and c from
-// -1 to 38, at most 80 threads across, and `in` holding numbers below 200.
+// -1 to 38, at most 80 threads across, and `in` holding numbers below 200. The result does not depend on the order
+// of the threads, but for which team wins a race (generated.hpp).
 #include <cstdint>
 #include <iostream>
 #include <random>
 #include <string>
 #include <vector>
 
+#include "tests/analysis/generated.hpp"
+
 namespace {
+
+using namespace adsm::analysis;
 
 // A form may hold these, and each is replaced by a random one of its kind:
 //   @V a variable   @P a launch's value   @N a small number   @D a divisor   @H a huge number   @E an
@@ -89,22 +94,38 @@ const Forms conditions{"@V < @P",
                        "@V > @N",
                        "in[x] % 3 == 0"};
 
-const Forms accesses{"((@T*)to)[@I] = {};",
-                     "to[@I] = sum;",
-                     "to[@I] = sum;",
-                     "sum += from[@I];",
-                     "sum += ((const char*)from)[@I];",
-                     "(to + 4096)[-(long long)@I] = sum;",
-                     "(to - @P)[@I] += 1;",
-                     "atomicAdd(to + @I, 1);",
-                     "((Triple*)to)[@I].second = sum;",
-                     "put(to, @I);",
-                     "(@C ? to : shared + 4096)[@I] = sum;"};
+// These store the same byte everywhere, so any of them may meet in one region.
+const Forms plainStores{"mark((@T*)to + @I);",
+                        "mark(to + @I);",
+                        "mark(to + @I);",
+                        "mark(to + 4096 - (long long)@I);",
+                        "mark(&((Triple*)to)[@I].second);",
+                        "put(to, @I);",
+                        "mark((@C ? to : shared + 4096) + @I);"};
+
+const Forms loads{"sum += from[@I];", "sum += from[@I];", "sum += ((const char*)from)[@I];",
+                  "sum += ((const int2*)from)[@I].y;"};
+
+// Each of these needs a region of its own.
+const Forms updates{"(to - @P)[@I] |= 0x100;",
+                    "to[self] += @I;",
+                    "if (in[TEAMS] & team) to[@I] = team * 0x01010101;",
+                    "if (in[TEAMS] & team) ((short*)to)[2 * @I] = team * 0x0101;",
+                    "atomicAdd(to + @I, sum + 1);",
+                    "atomicAdd((unsigned long long*)to + @I, 0xffffffffull + self);",
+                    "atomicAdd((float*)to + @I, 1.0f);",
+                    "atomicMin(to + @I, self - @I);",
+                    "atomicMax((unsigned*)to + @I, self * 0x9e3779b9u);",
+                    "atomicAnd(to + @I, ~(1 << self % 31));",
+                    "atomicOr(to + @I, 1 << self % 31);",
+                    "atomicXor(to + @I, self);",
+                    "mark(to + 1 + (unsigned)atomicAdd(to, 1) % 1000);"};
 
 // Each keeps its counter within bounds.
 const Forms loops{"for (int @K = 0; @K < @P; ++@K)",
                   "for (int @K = @P; @K > 0; --@K)",
                   "for (int @K = x; @K < a * b; @K += gridDim.x * blockDim.x + 20)",
+                  "for (int @K = x; @K < @P * 3; @K += gridDim.x * blockDim.x)",
                   "for (size_t @K = x; @K < (size_t)(a * 4 + 4); @K += gridDim.x * blockDim.x + 1)",
                   "for (int @K = threadIdx.x; @K <= @P; @K += blockDim.x)",
                   "for (int @K = -@N; @K < min(@E, 20); @K += 3)",
@@ -124,20 +145,24 @@ class Generator {
  public:
   explicit Generator(std::uint32_t seed) : random_(seed) {}
 
-  std::string kernel(const std::string& name) {
+  std::string kernel(const std::string& suffix) {
     variables_ = {"x", "x", "x", "y", "z", "(int)threadIdx.x", "(int)blockIdx.x"};
-    return "extern \"C\" __global__ void " + name + R"((int* out, const int* in, int a, int b, int c) {
+    const std::string name = pick({"fromStart", "fromMiddle", "fromEnd"}) + suffix;
+    const std::string text = below(6) == 0 ? gridStrideLoop() : body();
+    return "extern \"C\" __global__ void " + name + "(int* out, const int* in, int a, int b, int c) {\nout -= " +
+           std::to_string(outOffsetOf(name)) + R"(;
 __shared__ int shared[8192];
 const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
 const int z = blockIdx.z * blockDim.z + threadIdx.z;
+const int self = (z * gridDim.y * blockDim.y + y) * gridDim.x * blockDim.x + x;
+const int team = 1 + (blockIdx.x + blockIdx.y + blockIdx.z) % 2;
 int sum = 0, walker = x;
-)" + body() +
-           "if (sum == -12345) out[-9000] = shared[x];\n}\n";
+)" + text + (hasLoaded_ ? "out[self] = sum;\n" : "") + "if (a < -1) out[self] = shared[x];\n}\n";
   }
 
  private:
   std::size_t below(std::size_t count) { return random_() % count; }
-  const std::string& pick(const Forms& forms) { return forms[below(forms.size())]; }
+  std::string pick(const Forms& forms) { return forms[below(forms.size())]; }
 
   std::string expand(const std::string& form, int depth) {
     std::string text;
@@ -176,11 +201,21 @@ int sum = 0, walker = x;
 
   std::string access() {
     const std::string index = expand(below(3) == 0 ? "walker + @V" : "@E", 1 + static_cast<int>(below(3)));
-    // Each access has a region of its own, or one with a wide footprint would hide a mistake in another's.
-    const std::string region = std::to_string(16384 * (1 + regions_++ % 30));
+    // Most have a region of their own, or one with a wide footprint would hide a mistake in another's.
+    const bool common = regions_ == mostRegions || below(5) == 0;
+    const Forms& forms = common || below(5) < 2 ? plainStores : below(5) < 2 ? loads : updates;
+    hasLoaded_ = hasLoaded_ || &forms == &loads;
+    const std::string region = std::to_string(regionElements * (common ? 1 : ++regions_));
     return "{ int* to = out + " + region + "; const int* from = in + " + region +
-           "; const int index = " + index + ";\nif (index > -2000 && index < 2000) " +
-           expand(pick(accesses), 1) + " }\n";
+           "; const int index = " + index + ";\nif (index > -2000 && index < 2000) { " +
+           expand(pick(forms), 1) + " } }\n";
+  }
+
+  // A whole kernel of the kind that may be cut by iteration.
+  std::string gridStrideLoop() {
+    variables_ = {"i"};
+    loopDepth_ = 1;
+    return expand("for (int i = x; i < @P * @P; i += gridDim.x * blockDim.x) @B", 0);
   }
 
   std::string statement() {
@@ -219,10 +254,13 @@ int sum = 0, walker = x;
     return text;
   }
 
+  static constexpr int regionElements = 16384, mostRegions = generatedElements / regionElements - 1;
+
   std::mt19937 random_;
   Forms variables_;
   std::string inHand_;
-  int nesting_ = 0, loopDepth_ = 0, names_ = 0, regions_ = 0;
+  int nesting_ = 0, loopDepth_ = 0, names_ = 0, regions_ = 1;
+  bool hasLoaded_ = false;
 };
 
 }  // namespace
@@ -232,13 +270,17 @@ int main(int count, char** arguments) {
     std::cerr << "usage: generate_kernels SEED COUNT\n";
     return 2;
   }
-  std::cout << R"(#pragma nv_diag_suppress 177, 186, 68, 514
+  std::cout << "#define TEAMS " << teamsAt << R"(
+#pragma nv_diag_suppress 177, 186, 68, 69, 514, 550
+template <typename T> __device__ void mark(T* element) { *element = (T)0x5a5a5a5a5a5a5a5a; }
+__device__ void mark(int2* element) { *element = {0x5a5a5a5a, 0x5a5a5a5a}; }
+__device__ void mark(int4* element) { *element = {0x5a5a5a5a, 0x5a5a5a5a, 0x5a5a5a5a, 0x5a5a5a5a}; }
 struct Triple { int first, second, third; };
-__device__ __noinline__ void put(int* array, int index) { if (index != 5) array[index] = 1; }
+__device__ __noinline__ void put(int* array, int index) { if (index != 5) mark(array + index); }
 __device__ __noinline__ int twice(int value) { return value < 9 ? 2 * value : value; }
 )";
   const unsigned long seed = std::stoul(arguments[1]);
   for (unsigned long index = seed; index < seed + std::stoul(arguments[2]); ++index) {
-    std::cout << Generator(index).kernel("kernel" + std::to_string(index));
+    std::cout << Generator(index).kernel(std::to_string(index));
   }
 }

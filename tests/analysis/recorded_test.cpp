@@ -1,19 +1,23 @@
-// Holds footprints against the accesses that a virtual GPU really makes.
+// Holds footprints against the accesses that a virtual GPU really makes, and split launches against its results.
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 #include <random>
 
 #include "libadsm/driver/driver.hpp"
+#include "os/command.hpp"
+#include "os/private_folder.hpp"
+#include "tests/analysis/generated.hpp"
 #include "tests/analysis/harness.hpp"
 
 namespace adsm::analysis {
 namespace {
 
 // Each pointer is in the middle of its allocation, so that an index may be negative.
-constexpr std::size_t halfArray = 1 << 19;  // in elements
-constexpr std::size_t filled = 4096;        // elements, from each pointer on, that start as small numbers
+constexpr std::size_t halfArray = generatedElements, halfBytes = halfArray * sizeof(int);
 
 class Recorder {
  public:
@@ -22,11 +26,10 @@ class Recorder {
     driver_->check(driver_->DevicePrimaryCtxRetain(&context, 0), "retain a context");
     driver_->check(driver_->CtxSetCurrent(context), "use the context");
     driver_->check(driver_->StreamCreateWithPriority(&stream_, CU_STREAM_NON_BLOCKING, 0), "create a stream");
-    void* data = nullptr;
-    driver_->check(driver_->MemHostAlloc(&data, filled * sizeof(int), 0), "allocate");
-    data_ = static_cast<int*>(data);
-    std::minstd_rand random(1);
-    for (std::size_t index = 0; index < filled; ++index) data_[index] = static_cast<int>(random() % 200);
+    for (int** pinned : {&in_, &out_, &result_})
+      driver_->check(driver_->MemHostAlloc(reinterpret_cast<void**>(pinned), halfBytes, 0), "allocate");
+    std::ranges::copy(initialIn(), in_);
+    std::ranges::copy(initialOut(), out_);
     for (CUdeviceptr& array : arrays_) driver_->check(driver_->MemAlloc(&array, bytes), "allocate");
   }
 
@@ -42,13 +45,38 @@ class Recorder {
     return module;
   }
 
-  std::vector<adsmVirtualAccess> run(CUmodule module, Launch launch) {
-    for (CUdeviceptr array : {out(), in()}) {
-      driver_->check(driver_->MemcpyHtoDAsync(array, data_, filled * sizeof(int), stream_), "copy");
+  // For generated kernels. Others find small numbers in both arrays, and use only their first elements.
+  void prepare(int teams) {
+    in_[teamsAt] = teams;
+    driver_->check(driver_->MemcpyHtoDAsync(in(), in_, halfBytes, stream_), "copy");
+    driver_->check(driver_->MemcpyHtoDAsync(out(), out_, halfBytes, stream_), "copy");
+  }
+  void prepare() {
+    for (CUdeviceptr array : {out(), in()})
+      driver_->check(driver_->MemcpyHtoDAsync(array, in_, teamsAt * sizeof(int), stream_), "copy");
+  }
+
+  // The elements of `out` that no longer hold what `prepare(teams)` put there.
+  std::map<int, int> changes() {
+    driver_->check(driver_->MemcpyDtoHAsync(result_, out(), halfBytes, stream_), "copy");
+    driver_->check(driver_->StreamSynchronize(stream_), "copy");
+    std::map<int, int> changed;
+    constexpr int piece = 256;
+    for (int start = 0; start < generatedElements; start += piece) {
+      if (std::memcmp(result_ + start, out_ + start, piece * sizeof(int)) == 0) continue;
+      for (int index = start; index < start + piece; ++index) {
+        if (result_[index] != out_[index]) changed[index] = result_[index];
+      }
     }
+    return changed;
+  }
+
+  std::uint64_t outFor(const Launch& launch) const { return out() + outOffsetOf(launch.kernel) * sizeof(int); }
+
+  std::vector<adsmVirtualAccess> run(CUmodule module, Launch launch) {
     CUfunction function = nullptr;
     driver_->check(driver_->ModuleGetFunction(&function, module, launch.kernel.c_str()), "find the kernel");
-    std::uint64_t pointers[] = {out(), in()};
+    std::uint64_t pointers[] = {outFor(launch), in()};
     void* arguments[] = {&pointers[0], &pointers[1], &launch.numbers[0], &launch.numbers[1],
                          &launch.numbers[2]};
 
@@ -67,11 +95,11 @@ class Recorder {
   }
 
  private:
-  static constexpr std::size_t bytes = 2 * halfArray * sizeof(int);
+  static constexpr std::size_t bytes = 2 * halfBytes;
 
   std::unique_ptr<driver::Driver> driver_;
   CUstream stream_ = nullptr;
-  int* data_ = nullptr;
+  int *in_ = nullptr, *out_ = nullptr, *result_ = nullptr;
   std::array<CUdeviceptr, 2> arrays_{};
   std::vector<adsmVirtualAccess> accesses_;
 };
@@ -99,8 +127,7 @@ bool contains(const StridedRange& range, std::uint64_t address) {
 }
 
 bool allows(const Access& access, std::uint64_t address) {
-  constexpr std::uint64_t reach = halfArray * sizeof(int);
-  const auto isNear = [&](std::uint64_t base) { return address + reach - base < 2 * reach; };
+  const auto isNear = [&](std::uint64_t base) { return address + halfBytes - base < 2 * halfBytes; };
   if (!access.bases.empty() && std::ranges::none_of(access.bases, isNear)) return false;
   return access.knowledge != Access::Knowledge::bounded ||
          std::ranges::any_of(access.may, [&](const StridedRange& range) { return contains(range, address); });
@@ -143,6 +170,34 @@ class Checker {
 
   // With `exact`, the footprint must also hold no byte that was not touched, and each written byte is a must.
   void check(const Launch& launch, bool exact) {
+    recorder().prepare();
+    checkPrepared(launch, exact);
+  }
+
+  // Checks a generated kernel, and returns its line for run_generated.
+  std::string checkGenerated(const Launch& launch) {
+    recorder().prepare(firstTeam);
+    checkPrepared(launch, false);
+    std::map<int, int> first = recorder().changes();
+    recorder().prepare(secondTeam);
+    recorder().run(loaded_, launch);
+    std::map<int, int> second = recorder().changes();
+    first.insert(second.begin(), second.end());
+    second.insert(first.begin(), first.end());
+
+    std::ostringstream line;
+    line << launch.kernel;
+    for (const ptx::Dim3& extent : {launch.grid, launch.block})
+      line << ' ' << extent.x << ' ' << extent.y << ' ' << extent.z;
+    for (const int number : launch.numbers) line << ' ' << number;
+    for (const auto& [index, value] : first) line << ' ' << index << ' ' << value << ' ' << second[index];
+    return line.str();
+  }
+
+  std::size_t boxesThatWrite = 0, boxesWithMust = 0, boxesWithExactMust = 0;
+
+ private:
+  void checkPrepared(const Launch& launch, bool exact) {
     SCOPED_TRACE(testing::Message() << launch);
     const std::vector<adsmVirtualAccess> accesses = recorder().run(loaded_, launch);
     for (const Box& box : boxesOf(launch.grid)) {
@@ -156,14 +211,11 @@ class Checker {
         if (access.reads != 0) read.emplace_back(access.address, access.address + access.size);
         if (access.writes != 0) written.emplace_back(access.address, access.address + access.size);
       }
-      compare(footprintOf(module_, launch, box, recorder().out(), recorder().in()), united(read),
+      compare(footprintOf(module_, launch, box, recorder().outFor(launch), recorder().in()), united(read),
               united(written), exact);
     }
   }
 
-  std::size_t boxesThatWrite = 0, boxesWithMust = 0, boxesWithExactMust = 0;
-
- private:
   void compare(const Footprint& footprint, const Runs& read, const Runs& written, bool exact) {
     const Runs must = mustWrite(footprint);
     EXPECT_TRUE(allows(footprint, &Access::reads, read)) << "a read lies outside the footprint";
@@ -287,25 +339,58 @@ TEST(Recorded, DebugBuildsStayInsideTheirFootprints) {
   EXPECT_GT(checker.boxesWithMust, checker.boxesThatWrite / 2);
 }
 
-// GENERATED_PTX names another module, made from the output of generate_kernels, for a longer run.
-TEST(Recorded, GeneratedKernelsStayInsideTheirFootprints) {
-  const char* other = std::getenv("GENERATED_PTX");
-  Checker checker(readFile(other != nullptr ? other : PTX_FOLDER "/generated.ptx"));
-  std::minstd_rand random(1);
+Launch randomLaunch(const std::string& kernel, std::minstd_rand& random) {
   const auto upTo = [&](std::uint32_t most) { return static_cast<std::uint32_t>(1 + random() % most); };
   const auto number = [&] { return static_cast<int>(upTo(random() % 2 == 0 ? 9 : 40)) - 2; };
+  const std::array numbers{number(), number(), number()};
+  if (random() % 3 == 0) return {kernel, {1 + upTo(15)}, {upTo(5)}, numbers};
+  return {kernel, {upTo(5), upTo(3), upTo(2)}, {upTo(16), upTo(3), upTo(2)}, numbers};
+}
+
+// GENERATED_PTX names another module, made from the output of generate_kernels, for a longer run.
+TEST(Recorded, GeneratedKernelsStayInsideTheirFootprintsAndGiveTheSameResultsWhenSplit) {
+  const char* other = std::getenv("GENERATED_PTX");
+  const std::string path = other != nullptr ? other : PTX_FOLDER "/generated.ptx";
+  Checker checker(readFile(path));
+  std::minstd_rand random(checker.module().functions.back().body.size());
+  std::map<std::pair<int, bool>, std::string> cases;  // by devices and peer access
+  bool peerAccess = false;
   for (const ptx::Function& function : checker.module().functions) {
-    for (int count = 0; function.isKernel && count < 4; ++count) {
-      checker.check({function.name,
-                     {upTo(5), upTo(3), upTo(2)},
-                     {upTo(16), upTo(3), upTo(2)},
-                     {number(), number(), number()}},
-                    false);
+    if (!function.isKernel) continue;
+    for (const int devices : {2, 3, 4, 8}) {
+      peerAccess = peerAccess != (devices != 2);  // an odd number of changes, so the next kernel gets the others
+      cases[{devices, peerAccess}] += checker.checkGenerated(randomLaunch(function.name, random)) + '\n';
     }
   }
-  std::cout << checker.boxesThatWrite << " boxes write; " << checker.boxesWithMust
-            << " have must-writes, and " << checker.boxesWithExactMust << " have no other writes\n";
-  EXPECT_GT(checker.boxesWithMust, checker.boxesThatWrite / 2);  // "unknown" throughout would be sound too
+
+  const os::ScratchFolder scratch(testing::TempDir());
+  const std::string file = scratch.path() / "cases";
+  int launches = 0, split = 0;
+  for (const auto& [machine, lines] : cases) {
+    std::ofstream(file) << lines;
+    const os::Command command{"env",
+                              "ADSM_DEVICES=virtual:" + std::to_string(machine.first),
+                              machine.second ? "ADSM_VIRTUAL_PEER_ACCESS=on" : "ADSM_VIRTUAL_PEER_ACCESS=off",
+                              "ADSM_VIRTUAL_CHECK=1",
+                              "ADSM_SPLIT=always",
+                              RUN_GENERATED,
+                              path,
+                              file};
+    const os::Completion run = os::runToCompletion(command);
+    EXPECT_TRUE(run.succeeded) << command[1] << ' ' << command[2] << '\n' << run.output;
+    int all = 0, some = 0;
+    std::string word;
+    std::istringstream(run.output) >> all >> word >> some;
+    launches += all;
+    split += some;
+  }
+
+  std::cout << checker.boxesThatWrite << " boxes write; " << checker.boxesWithMust << " have must-writes, and "
+            << checker.boxesWithExactMust << " have no other writes\n"
+            << launches << " launches, " << split << " split\n";
+  // "Unknown" and one device throughout would be right too.
+  EXPECT_GT(checker.boxesWithMust, checker.boxesThatWrite / 2);
+  EXPECT_GT(split, launches / 4);
 }
 
 }  // namespace
