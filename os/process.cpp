@@ -63,6 +63,11 @@ NoCancellation::~NoCancellation() {
   pthread_setcancelstate(previous_, nullptr);
 }
 
+// ISO C leaves a second exit undefined; glibc carries on with the same list of handlers.
+void changeExitStatus(int status) {
+  std::exit(status);
+}
+
 void aroundFork(void (*before)(), void (*inParent)(), void (*inChild)()) {
   pthread_atfork(before, inParent, inChild);
 }

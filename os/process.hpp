@@ -28,6 +28,9 @@ class NoCancellation {
   int previous_ = 0;
 };
 
+// For a handler that runs at exit. The handlers that are left still run.
+[[noreturn]] void changeExitStatus(int status);
+
 void aroundFork(void (*before)(), void (*inParent)(), void (*inChild)());
 
 }  // namespace adsm::os

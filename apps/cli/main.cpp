@@ -21,6 +21,12 @@ constexpr int notFoundStatus = 127;
 void addSettingFlags(CLI::App& command, std::map<std::string, std::string>& given) {
   for (const runtime::Setting& setting : runtime::settingTable()) {
     const std::string variable(setting.variable);
+    if (!setting.flagMeans.empty()) {
+      command.add_flag_callback(
+          std::string(setting.flag), [&given, &setting, variable] { given[variable] = setting.flagMeans; },
+          fmt::format("{} ({}={})", setting.meaning, variable, setting.flagMeans));
+      continue;
+    }
     command
         .add_option_function<std::string>(
             std::string(setting.flag),
@@ -44,9 +50,12 @@ int dispatch(std::vector<std::string> arguments) {
   app.add_subcommand("nvcc", "nvcc with the same arguments, PTX kept and libadsm in place of cudart");
   CLI::App* run =
       app.add_subcommand("run", "Run a program on adsm: adsm run [OPTIONS] -- PROGRAM [ARGUMENT...]");
+  CLI::App* explain = app.add_subcommand(
+      "explain", "As run, and tell of each kernel's footprints, and why it is split or not");
   CLI::App* doctor = app.add_subcommand("doctor", "Show the machine as adsm sees it, and run a self-test");
   std::map<std::string, std::string> flags;
   addSettingFlags(*run->prefix_command(), flags);
+  addSettingFlags(*explain->prefix_command(), flags);
   addSettingFlags(*doctor, flags);
 
   const auto separator = std::ranges::find(arguments, "--");
@@ -59,17 +68,24 @@ int dispatch(std::vector<std::string> arguments) {
     fmt::print(stderr, "{}", app.help());
     return failureStatus;
   }
+  if (explain->parsed()) {
+    flags.emplace("ADSM_EXPLAIN", "-");
+    run = explain;
+  }
   exportSettings(flags);
   if (doctor->parsed()) os::replaceProcess({layout.doctor});
 
   // Without `--` the program starts at the first word that is no option; a later `--` is then its own.
   os::Command program = run->remaining();
   if (!program.empty() && program[0].starts_with('-')) {
-    throw std::runtime_error(program[0] + " is not an option; `adsm run --help` lists them");
+    throw std::runtime_error(program[0] + " is not an option; `adsm " + run->get_name() +
+                             " --help` lists them");
   }
   if (separator != arguments.end())
     program.insert(program.end(), separator + (program.empty() ? 1 : 0), arguments.end());
-  if (program.empty()) throw std::runtime_error("no program to run; usage: adsm run [OPTIONS] -- PROGRAM...");
+  if (program.empty())
+    throw std::runtime_error("no program to run; usage: adsm " + run->get_name() +
+                             " [OPTIONS] -- PROGRAM...");
   takeOverCudart(layout, program[0]);
   os::replaceProcess(program);
 }

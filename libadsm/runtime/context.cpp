@@ -45,6 +45,7 @@ Context* makeContext() {
   Settings settings = parseSettings(values, warnings);
   for (const std::string& warning : warnings) os::say(warning.c_str());
   settings.statsFile = statisticsPath(settings.statsFile);
+  if (settings.explainFile != "-") settings.explainFile = statisticsPath(settings.explainFile);
 
   auto* context = new Context(std::move(settings));
   memory::serveFaults(context->mutex, context->coherence, context->policy, context->counters);

@@ -58,6 +58,7 @@ class Kernel {
   const ptx::ParameterLayout& parameters(Context& context);
 
   // The rest is for a kernel with PTX, once `parameters` has been called.
+  const analysis::KernelAnalysis& analysis() const { return *analysis_; }
   bool communicates() const { return analysis_->traits().communicates; }
   // Valid until the next call.
   PreparedLaunch& plan(Context& context, const LaunchShape& shape, std::span<const std::byte> arguments);

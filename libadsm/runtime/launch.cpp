@@ -4,7 +4,9 @@
 
 #include <cstring>
 
+#include "libadsm/runtime/explain.hpp"
 #include "libadsm/runtime/module.hpp"
+#include "libadsm/runtime/verify.hpp"
 
 namespace adsm::runtime {
 namespace {
@@ -160,6 +162,8 @@ void launchRewritten(Context& context, Kernel& kernel, const Launch& request, st
                      Stream& stream) {
   const PreparedLaunch& prepared = choosePlan(context, kernel, request, arguments);
   const partition::LaunchPlan& plan = prepared.plan;
+  Verification verification(context, kernel, request, arguments, stream);
+  const Explainer explainer(context);
   const RangeSet skipped = context.policy.beforeLaunch(prepared.claims, plan.overwritten);
   execute(context, kernel, prepared, skipped, request, arguments, stream);
   for (std::size_t index = 0; index < plan.parts.size(); ++index) {
@@ -168,6 +172,8 @@ void launchRewritten(Context& context, Kernel& kernel, const Launch& request, st
   }
   if (plan.parts.size() > 1) ++context.counters.splitLaunches;
   context.policy.afterLaunch(prepared.claims, plan.overwritten);
+  explainer.tell(kernel, request, arguments, prepared);
+  verification.compare(prepared);
 }
 
 }  // namespace

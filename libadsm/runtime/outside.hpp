@@ -21,6 +21,8 @@ class OutsideMemory {
     for (const void* base : {allocation.base, allocation.devicePointer}) byBase_.erase(addressOf(base));
   }
 
+  bool empty() const { return byBase_.empty(); }
+
   // By its host or its device address. `offset` is then the pointer's place in it.
   const Allocation* find(const void* pointer, std::uint64_t* offset = nullptr) const {
     auto found = byBase_.upper_bound(addressOf(pointer));

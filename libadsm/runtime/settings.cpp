@@ -139,6 +139,18 @@ constexpr std::array table{
               settings.virtualCheckSeed = parseCount(value);
               return settings.virtualCheckSeed || lowered(value) == "off";
             }},
+    Setting{"ADSM_VERIFY", "--verify", "off", "off or on",
+            "Also runs each launch on one device with the analysis off, and reports a byte that differs",
+            [](Settings& settings, const std::string& value) {
+              return choose(settings.verify, value, {{"on", true}, {"off", false}});
+            },
+            "on"},
+    Setting{"ADSM_EXPLAIN", "--explain", "", "a file name as for ADSM_STATS, or - for stderr",
+            "Where to tell of each kernel's footprints and split",
+            [](Settings& settings, const std::string& value) {
+              settings.explainFile = value;
+              return true;
+            }},
     Setting{"ADSM_STATS", "--stats", "", "a file name; %p is the process id, %r the rank",
             "Where to write the counters, as JSON, at exit",
             [](Settings& settings, const std::string& value) {

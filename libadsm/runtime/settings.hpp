@@ -30,6 +30,8 @@ struct Settings {
   std::uint64_t virtualMemory = 0;
   bool virtualPeerAccess = true;
   std::optional<std::uint64_t> virtualCheckSeed;
+  bool verify = false;
+  std::string explainFile;  // "-": stderr
   std::string statsFile;
 };
 
@@ -40,6 +42,7 @@ struct Setting {
   std::string_view values;  // the valid ones, in words
   std::string_view meaning;
   bool (*apply)(Settings& settings, const std::string& value);  // false if the value is not valid
+  std::string_view flagMeans;  // if not empty, the flag takes no value and stands for this one
 };
 
 std::span<const Setting> settingTable();
