@@ -54,6 +54,10 @@ class Gathering {
       saved_.push_back({&region, region.holders, region.homes});
       claim_.touched.append(region.bytes);
     });
+    // Trying would fill the device for nothing.
+    if (context.coherence.window(0).chunksOf(claim_.touched).bytes() >=
+        (*context.machine)[0].info().memoryBytes)
+      throw Error(adsmErrorOutOfMemory, "shared memory is larger than the first device's");
     context.coherence.prepare({&claim_, 1}, {});
   }
 

@@ -2,8 +2,8 @@
 // int c).
 //
 // The arithmetic wraps where it likes. Loops end, and accesses stay near their pointer, for a, b and c from
-// -1 to 38, at most 80 threads across, and `in` holding numbers below 200. The result does not depend on the order
-// of the threads, but for which team wins a race (generated.hpp).
+// -1 to 38, at most 80 threads across, and `in` holding numbers below 200. The result does not depend on the
+// order of the threads, but for which team wins a race (generated.hpp).
 #include <cstdint>
 #include <iostream>
 #include <random>
@@ -149,15 +149,17 @@ class Generator {
     variables_ = {"x", "x", "x", "y", "z", "(int)threadIdx.x", "(int)blockIdx.x"};
     const std::string name = pick({"fromStart", "fromMiddle", "fromEnd"}) + suffix;
     const std::string text = below(6) == 0 ? gridStrideLoop() : body();
-    return "extern \"C\" __global__ void " + name + "(int* out, const int* in, int a, int b, int c) {\nout -= " +
-           std::to_string(outOffsetOf(name)) + R"(;
+    return "extern \"C\" __global__ void " + name +
+           "(int* out, const int* in, int a, int b, int c) {\nout -= " + std::to_string(outOffsetOf(name)) +
+           R"(;
 __shared__ int shared[8192];
 const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
 const int z = blockIdx.z * blockDim.z + threadIdx.z;
 const int self = (z * gridDim.y * blockDim.y + y) * gridDim.x * blockDim.x + x;
 const int team = 1 + (blockIdx.x + blockIdx.y + blockIdx.z) % 2;
 int sum = 0, walker = x;
-)" + text + (hasLoaded_ ? "out[self] = sum;\n" : "") + "if (a < -1) out[self] = shared[x];\n}\n";
+)" + text + (hasLoaded_ ? "out[self] = sum;\n" : "") +
+           "if (a < -1) out[self] = shared[x];\n}\n";
   }
 
  private:

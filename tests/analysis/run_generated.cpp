@@ -15,7 +15,8 @@ namespace {
 
 using namespace adsm::analysis;
 
-bool runsRight(adsmModule_t module, const std::string& line, adsm::Vector<int>& out, const adsm::Vector<int>& in) {
+bool runsRight(adsmModule_t module, const std::string& line, adsm::Vector<int>& out,
+               const adsm::Vector<int>& in) {
   static const std::vector<int> initial = initialOut();
   std::istringstream words(line);
   std::string name;
