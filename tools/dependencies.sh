@@ -57,9 +57,9 @@ need_packages() {
   done
   ((${#missing[@]})) || return 0
 
-  say "installing with apt-get: ${missing[*]}"
   if ((EUID != 0)); then
-    command -v sudo >/dev/null || fail "cannot install them: you are not root, and there is no sudo"
+    command -v sudo >/dev/null || fail "cannot install ${missing[*]}: you are not root, and there is no sudo"
+    say "packages are missing, so apt-get runs under sudo"
     as_root=(sudo)
   fi
   # One broken source in the machine's list should not stop the others from serving.
@@ -68,6 +68,7 @@ need_packages() {
     names+=("$(first_that is_available "$choice")") ||
       fail "cannot install $choice: this distribution lacks it (adsm needs Debian 12, Ubuntu 24.04 or later)"
   done
+  say "installing with apt-get: ${names[*]}"
   quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y --no-install-recommends --no-remove "${names[@]}"
 }
@@ -81,7 +82,7 @@ find_nvcc() {
       return
     fi
   done < <(
-    type -aP nvcc
+    type -aP nvcc || true
     printf '%s/bin/nvcc\n' "${CUDA_HOME:-}" /usr/local/cuda "$conda_folder"
   )
   return 1

@@ -16,11 +16,11 @@ field() { tr ' ' '\n' | sed -n "s/^$1=//p"; }
       [[ $way != pipelined || $bound == transfers ]] || continue
       [[ $("$suite" "$name" $way 1 1 2 | field digest) == "$digest" ]]
     done
-  done < <("$suite" --list | grep -vE 'stencil|filter')
+  done < <("$suite" --list)
 }
 
 @test "the least traffic is what careful copies by hand move, but for parts of pages" {
-  for name in coulomb mri_q sad correlation kmeans add scale; do
+  for name in coulomb mri_q sad correlation kmeans stencil filter add scale; do
     row=$(ADSM_DEVICES=virtual:1 "$suite" $name pinned 1 1 2)
     echo "$name: $row"
     spare=$(($(field least <<<"$row") - $(field up <<<"$row") - $(field down <<<"$row")))
@@ -30,9 +30,9 @@ field() { tr ' ' '\n' | sed -n "s/^$1=//p"; }
 
 @test "the workloads give the same results under every protocol when split, and virtual times are labelled so" {
   run -0 env ADSM_DEVICES=virtual:3 ADSM_SPLIT=always \
-    "$SOURCE/apps/bench/run" "$BUILD/apps/bench" --only '^[^sf]|^s[^t]' --size 1 --rounds 2 --json out.json
+    "$SOURCE/apps/bench/run" "$BUILD/apps/bench" --size 1 --rounds 2 --json out.json
   output_has 'VIRTUAL GPUs'
-  jq -e '.virtual and .correct and .times == [] and (.traffic | length == 11 and all(.moved | length == 4))' out.json
+  jq -e '.virtual and .correct and .times == [] and (.traffic | length == 13 and all(.moved | length == 4))' out.json
 }
 
 # mock_gpu ROW...: programs in . that stand for the suite on a GPU. A row is "RUNTIME WAY PROTOCOL: what it prints".
