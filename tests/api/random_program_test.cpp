@@ -52,7 +52,7 @@ TEST_P(RandomPrograms, AgreeWithTheModelWhenDeviceMemoryIsShort) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Protocol, RandomPrograms, testing::Values("adaptive", "rolling", "lazy", "batch"),
+INSTANTIATE_TEST_SUITE_P(Protocol, RandomPrograms, testing::ValuesIn(protocols),
                          [](const auto& instance) { return instance.param; });
 
 TEST(RandomProgramsAsACheck, FailUnderAProtocolThatDropsOneCopy) {

@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 #include <map>
 #include <string>
@@ -44,10 +45,55 @@ inline void inProcess(const Settings& settings, const std::function<void()>& bod
   EXPECT_EXIT(child(), testing::ExitedWithCode(0), "") << testing::PrintToString(settings);
 }
 
+#define EXPECT_OK(call)                                                       \
+  do {                                                                        \
+    const adsmError_t error = (call);                                         \
+    EXPECT_EQ(error, adsmSuccess) << #call ": " << adsmGetErrorString(error); \
+  } while (false)
+
+inline constexpr std::size_t mebibyte = 1 << 20;
+inline constexpr const char* protocols[] = {"adaptive", "rolling", "lazy", "batch"};
+
+template <typename Value>
+Value* allocate(std::size_t count) {
+  void* memory = nullptr;
+  EXPECT_OK(adsmAlloc(&memory, count * sizeof(Value)));
+  return static_cast<Value*>(memory);
+}
+
+// 0, 1, 2...
+inline int* allocateRamp(std::size_t count) {
+  int* values = allocate<int>(count);
+  for (std::size_t index = 0; index < count; ++index) values[index] = static_cast<int>(index);
+  return values;
+}
+
+// How many values are not factor * index + addend.
+inline std::size_t countOffRamp(const int* values, std::size_t count, int factor, int addend) {
+  std::size_t wrong = 0;
+  for (std::size_t index = 0; index < count; ++index) {
+    wrong += values[index] != static_cast<int>(index) * factor + addend;
+  }
+  return wrong;
+}
+
 inline adsmStats currentStats() {
   adsmStats stats{sizeof stats};
   EXPECT_EQ(adsmGetStats(&stats), adsmSuccess);
   return stats;
+}
+
+// What the counters gain while `work` runs.
+inline adsmStats statsOf(const std::function<void()>& work) {
+  const adsmStats before = currentStats();
+  work();
+  adsmStats gained = currentStats();
+  for (const auto counter : {&adsmStats::readFaults, &adsmStats::writeFaults, &adsmStats::hostToDeviceBytes,
+                             &adsmStats::deviceToHostBytes, &adsmStats::deviceToDeviceBytes,
+                             &adsmStats::launches, &adsmStats::splitLaunches}) {
+    gained.*counter -= before.*counter;
+  }
+  return gained;
 }
 
 }  // namespace adsm::test
