@@ -32,7 +32,8 @@ typedef struct {
 /* What a protocol may ask for. None of these calls waits, and memory that was never written never moves. */
 typedef struct adsmMechanism adsmMechanism;
 struct adsmMechanism {
-  uint64_t blockSize;   /* ADSM_BLOCK_SIZE, in whole pages */
+  uint64_t pageSize;
+  uint64_t blockSize; /* ADSM_BLOCK_SIZE, in whole pages */
   uint64_t rollingSize; /* ADSM_ROLLING_SIZE; 0 for auto */
 
   /* Uploads what only the host holds: to the device that last used it, or spread evenly. The host keeps its
@@ -82,6 +83,7 @@ typedef struct {
   /* Returns the range to fetch and open; after a write fault all of it counts as written. The runtime cuts it
    * to the object, and adds the faulting page. NULL: the block. */
   adsmRange (*onFault)(void* state, const adsmFault* fault);
+  void (*afterFault)(void* state); /* the faulting thread has gone on, so requests do not delay it */
   void (*beforeLaunch)(void* state, const adsmLaunchInfo* launch);
   void (*afterLaunch)(void* state, const adsmLaunchInfo* launch); /* it is queued, and may not have run yet */
   void (*afterSync)(void* state);

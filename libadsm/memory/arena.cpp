@@ -49,13 +49,28 @@ void Arena::allowAtLeast(Range pages, Protection least) {
     if (protect(run, least)) continue;
     closeEverything();
     if (!protect(pages, least)) os::die("the process has too many mappings; raise vm.max_map_count");
-    return;
+    break;
+  }
+  mendHugePages(pages);
+}
+
+// Protecting small pages costs a hundred times as much, so a phase of sparse access must not leave them behind.
+void Arena::mendHugePages(Range pages) {
+  for (const Range run : huge_.where(pages.roundedIn(os::hugePageBytes), [](Huge huge) { return huge == Huge::broken; })) {
+    for (std::uint64_t address = run.begin; address < run.end; address += os::hugePageBytes) {
+      mapping_.mendHuge(address - range_.begin);
+    }
+    huge_.assign(run, Huge::whole);
   }
 }
 
 bool Arena::protect(Range pages, Protection protection) {
   if (!mapping_.protect(pages.begin - range_.begin, pages.size(), protection)) return false;
   protections_.assign(pages, protection);
+  for (const std::uint64_t border : {pages.begin, pages.end}) {
+    huge_.update(Range{border, border}.roundedOut(os::hugePageBytes),
+                 [](Huge huge) { return huge == Huge::whole ? Huge::broken : huge; });
+  }
   return true;
 }
 
@@ -68,15 +83,14 @@ void Arena::closeEverything() {
 }
 
 void Arena::makeHuge(std::uint64_t address) {
-  if (triedHuge_.at(address)) return;
-  triedHuge_.assign({address, address + os::hugePageBytes}, true);
-  mapping_.makeHuge(address - range_.begin);
+  if (huge_.at(address) != Huge::untried) return;
+  huge_.assign({address, address + os::hugePageBytes}, mapping_.makeHuge(address - range_.begin) ? Huge::whole : Huge::refused);
 }
 
 void Arena::punch(Range pages) {
   if (pages.empty()) return;
   mapping_.punch(pages.begin - range_.begin, pages.size());
-  triedHuge_.assign(pages.roundedOut(os::hugePageBytes), false);
+  huge_.assign(pages.roundedOut(os::hugePageBytes), Huge::untried);
 }
 
 }  // namespace adsm::memory

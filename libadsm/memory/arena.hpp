@@ -38,7 +38,10 @@ class Arena {
   void disown() { mapping_.disown(); }
 
  private:
+  enum class Huge : std::uint8_t { untried, refused, whole, broken };
+
   explicit Arena(std::uint64_t bytes);
+  void mendHugePages(Range pages);
   bool protect(Range pages, Protection protection);
   void closeEverything();
 
@@ -46,7 +49,7 @@ class Arena {
   Range range_;
   RangeMap<Protection> protections_{Protection::none};
   RangeMap<Protection> floors_{Protection::none};
-  RangeMap<bool> triedHuge_{false};
+  RangeMap<Huge> huge_{Huge::untried};
 };
 
 }  // namespace adsm::memory

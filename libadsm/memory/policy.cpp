@@ -51,7 +51,8 @@ void Policy::forEachRegion(adsmMechanism* mechanism, adsmRange range) noexcept {
 }
 
 Policy::Policy(const adsmProtocol& protocol, Coherence& coherence, std::uint64_t rollingBlocks)
-    : adsmMechanism{.blockSize = coherence.blockBytes(),
+    : adsmMechanism{.pageSize = os::pageBytes(),
+ .blockSize = coherence.blockBytes(),
                     .rollingSize = rollingBlocks,
                     .send = forEachRegion<sendRange>,
                     .fetch = forEachRegion<fetchRange>,
@@ -93,6 +94,11 @@ Range Policy::onFault(const Region& region, std::uint64_t address, Access access
   failure_ = nullptr;
   const Range inside = Range{asked.begin, asked.end} & region.bytes;
   return (inside.empty() ? byte : inside.hull(byte)).roundedOut(os::pageBytes());
+}
+
+void Policy::afterFault() {
+  if (protocol_.afterFault != nullptr) protocol_.afterFault(state_);
+  failure_ = nullptr;
 }
 
 RangeSet Policy::beforeLaunch(std::span<const Claim> claims, const RangeSet& overwritten) {

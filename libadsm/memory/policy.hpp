@@ -18,6 +18,7 @@ class Policy : private adsmMechanism {
   void onAllocate(const Region& region);
   void onFree(const Region& region);
   Range onFault(const Region& region, std::uint64_t address, Access access);  // the pages to open
+  void afterFault();
 
   // Returns the bytes that need not reach the kernel.
   RangeSet beforeLaunch(std::span<const Claim> claims, const RangeSet& overwritten);
