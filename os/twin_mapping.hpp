@@ -25,7 +25,8 @@ class TwinMapping {
   void punch(std::uint64_t offset, std::uint64_t bytes);
   // Populates one aligned huge page, keeping its content. False where the system cannot.
   bool makeHuge(std::uint64_t offset);
-  // Protecting a part of a huge page breaks up its entry in the guarded view. This joins it, once all is readable.
+  // Protecting a part of a huge page breaks up its entry in the guarded view. This joins it, once all is
+  // readable.
   void mendHuge(std::uint64_t offset) { makeHugePage(guarded_ + offset); }
   // Cuts both views off from the memory, leaving addresses that fault. For a forked child.
   void disown();

@@ -33,7 +33,7 @@ typedef struct {
 typedef struct adsmMechanism adsmMechanism;
 struct adsmMechanism {
   uint64_t pageSize;
-  uint64_t blockSize; /* ADSM_BLOCK_SIZE, in whole pages */
+  uint64_t blockSize;   /* ADSM_BLOCK_SIZE, in whole pages */
   uint64_t rollingSize; /* ADSM_ROLLING_SIZE; 0 for auto */
 
   /* Uploads what only the host holds: to the device that last used it, or spread evenly. The host keeps its

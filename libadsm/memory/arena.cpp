@@ -54,9 +54,11 @@ void Arena::allowAtLeast(Range pages, Protection least) {
   mendHugePages(pages);
 }
 
-// Protecting small pages costs a hundred times as much, so a phase of sparse access must not leave them behind.
+// Protecting small pages costs a hundred times as much, so a phase of sparse access must not leave them
+// behind.
 void Arena::mendHugePages(Range pages) {
-  for (const Range run : huge_.where(pages.roundedIn(os::hugePageBytes), [](Huge huge) { return huge == Huge::broken; })) {
+  for (const Range run :
+       huge_.where(pages.roundedIn(os::hugePageBytes), [](Huge huge) { return huge == Huge::broken; })) {
     for (std::uint64_t address = run.begin; address < run.end; address += os::hugePageBytes) {
       mapping_.mendHuge(address - range_.begin);
     }
@@ -84,7 +86,8 @@ void Arena::closeEverything() {
 
 void Arena::makeHuge(std::uint64_t address) {
   if (huge_.at(address) != Huge::untried) return;
-  huge_.assign({address, address + os::hugePageBytes}, mapping_.makeHuge(address - range_.begin) ? Huge::whole : Huge::refused);
+  huge_.assign({address, address + os::hugePageBytes},
+               mapping_.makeHuge(address - range_.begin) ? Huge::whole : Huge::refused);
 }
 
 void Arena::punch(Range pages) {

@@ -32,6 +32,12 @@ Place bestSource(Holders holders, std::uint32_t peers) {
   return holders.has(host) ? host : std::countr_zero(holders.devices());
 }
 
+using Piece = Claim::Notes::Piece;
+
+bool hasStayedInPlace(const Piece& piece) {
+  return piece.inPlaceAt == piece.region->holders.version();
+}
+
 bool onlyOnHost(Holders holders) {
   return holders == Holders::only(host);
 }
@@ -55,49 +61,85 @@ Range Coherence::blocksOf(const Region& region, Range range) const {
   return Range{base + blocks.begin, base + blocks.end} & region.pages();
 }
 
-std::vector<FenceSet> Coherence::prepare(std::span<const Claim> claims, const RangeSet& skipped) {
-  // Memory first: eviction for one claim must not undo what another has been given.
-  std::array<RangeSet, ADSM_MAX_DEVICES> chunks;
-  for (const Claim& claim : claims) chunks[claim.device] = chunks[claim.device] | chunksFor(claim);
-  for (int device = 0; device < machine_->size(); ++device) back(device, chunks[device]);
-  deliverTwins(claims);
+Claim::Notes& Coherence::notesOn(const Claim& claim) {
+  Claim::Notes& notes = claim.notes;
+  if (notes.directoryVersion == directory_.version() && notes.device == claim.device) return notes;
+  notes.pieces.clear();
+  directory_.forEach(claim.touched, [&](Region& region, const RangeSet& touched) {
+    notes.pieces.push_back({&region, touched, claim.written & region.bytes});
+  });
+  notes.chunks = chunksFor(claim);
+  notes.device = claim.device;
+  notes.directoryVersion = directory_.version();
+  notes.mappedAt = Claim::Notes::never;
+  return notes;
+}
 
-  for (const Claim& claim : claims) {
-    directory_.forEach(claim.written, [&](const Region& region, const RangeSet& written) {
-      restrictHost(region, written, Protection::none);
-    });
-    directory_.forEach(claim.touched, [&](Region& region, const RangeSet& touched) {
-      deliver(region, claim.device, touched, skipped);
-    });
-  }
+bool Coherence::isInPlace(const Claim& claim) {
+  const Claim::Notes& notes = notesOn(claim);
+  return notes.mappedAt == windows_[claim.device].unmappings() &&
+         std::ranges::all_of(notes.pieces, hasStayedInPlace);
+}
+
+Conflicts Coherence::prepare(std::span<const Claim> claims, const RangeSet& skipped) {
+  if (!std::ranges::all_of(claims, [this](const Claim& claim) { return isInPlace(claim); }))
+    bring(claims, skipped);
 
   // Only now, because one claim's halo may be read from what another is about to write.
-  std::vector<FenceSet> conflicts(claims.size());
+  Conflicts conflicts(claims.size());
   for (std::size_t index = 0; index < claims.size(); ++index) {
     const Claim& claim = claims[index];
-    directory_.forEach(claim.touched, [&](const Region& region, const RangeSet& touched) {
-      region.uses.collect(claim.device, touched, Access::read, conflicts[index]);
-      region.uses.collect(claim.device, claim.written & region.bytes, Access::write, conflicts[index]);
-    });
+    for (const Piece& piece : notesOn(claim).pieces) {
+      piece.region->uses.collect(claim.device, piece.touched, Access::read, conflicts[index]);
+      piece.region->uses.collect(claim.device, piece.written, Access::write, conflicts[index]);
+    }
   }
   return conflicts;
 }
 
+void Coherence::bring(std::span<const Claim> claims, const RangeSet& skipped) {
+  // Memory first: eviction for one claim must not undo what another has been given.
+  std::array<RangeSet, ADSM_MAX_DEVICES> chunks;
+  for (const Claim& claim : claims) chunks[claim.device] = chunks[claim.device] | notesOn(claim).chunks;
+  for (int device = 0; device < machine_->size(); ++device) {
+    if (!chunks[device].empty()) back(device, chunks[device]);
+  }
+  deliverTwins(claims);
+
+  for (const Claim& claim : claims) {
+    Claim::Notes& notes = notesOn(claim);
+    notes.mappedAt = windows_[claim.device].unmappings();
+    for (Piece& piece : notes.pieces) {
+      if (hasStayedInPlace(piece)) continue;
+      Region& region = *piece.region;
+      restrictHost(region, piece.written, Protection::none);
+      const bool wasThere = deliver(region, claim.device, piece.touched, skipped);
+      const auto isOwn = [&](Range range) {
+        return region.holders
+            .where(range, [&](Holders holders) { return holders != Holders::only(claim.device); })
+            .empty();
+      };
+      if (wasThere && std::ranges::all_of(piece.written, isOwn)) piece.inPlaceAt = region.holders.version();
+    }
+  }
+}
+
 void Coherence::commit(const Claim& claim, Fence done, bool signalling) {
-  directory_.forEach(claim.touched, [&](Region& region, const RangeSet& touched) {
-    const RangeSet written = claim.written & region.bytes;
+  for (const Piece& piece : notesOn(claim).pieces) {
+    Region& region = *piece.region;
+    if (piece.written != piece.touched) region.uses.record(claim.device, piece.touched, Access::read, done);
+    region.uses.record(claim.device, piece.written, Access::write, done);
+    if (!piece.written.empty()) ++region.version;
+    if (signalling) region.signalling = done;
+    if (hasStayedInPlace(piece)) continue;
     // A scope for foreign code commits long after it prepared, and a neighbour's fault may have reopened the
     // pages.
-    restrictHost(region, written, Protection::none);
-    if (written != touched) region.uses.record(claim.device, touched, Access::read, done);
-    region.uses.record(claim.device, written, Access::write, done);
-    for (const Range range : written - unguarded(written)) {
+    restrictHost(region, piece.written, Protection::none);
+    for (const Range range : piece.written - unguarded(piece.written)) {
       region.holders.assign(range, Holders::only(claim.device));
       region.homes.assign(range, claim.device);
     }
-    if (!written.empty()) ++region.version;
-    if (signalling) region.signalling = done;
-  });
+  }
   updateOpenPages(claim, done);
 }
 
@@ -150,7 +192,8 @@ void Coherence::evict(int device, const RangeSet& chunks) {
   for (const Range range : chunks) windows_[device].unmap(range);
 }
 
-void Coherence::deliver(Region& region, int device, const RangeSet& ranges, const RangeSet& skipped) {
+// True if the device held it all already.
+bool Coherence::deliver(Region& region, int device, const RangeSet& ranges, const RangeSet& skipped) {
   RangeSet missing;
   for (const Range range : ranges) {
     region.holders.forEach(range, [&](Range piece, Holders holders) {
@@ -164,6 +207,7 @@ void Coherence::deliver(Region& region, int device, const RangeSet& ranges, cons
         range, [&](Range piece, Holders holders) { sources.add(bestSource(holders, peers), piece); });
   }
   for (const auto& [from, pieces] : sources) copy(region, device, from, pieces);
+  return missing.empty();
 }
 
 void Coherence::copy(Region& region, Place to, Place from, const RangeSet& asked) {

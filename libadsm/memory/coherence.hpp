@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "libadsm/memory/arena.hpp"
+#include "libadsm/memory/claim.hpp"
 #include "libadsm/memory/region.hpp"
 #include "libadsm/memory/twins.hpp"
 #include "libadsm/memory/window.hpp"
@@ -15,13 +16,7 @@
 
 namespace adsm::memory {
 
-// What one device's share of a kernel, copy or fill does to memory. Addresses outside allocations are
-// ignored.
-struct Claim {
-  int device = 0;
-  RangeSet touched;  // includes `written`
-  RangeSet written;
-};
+using Conflicts = boost::container::small_vector<FenceSet, 1>;
 
 class Coherence {
  public:
@@ -45,12 +40,15 @@ class Coherence {
 
   // Brings each claim's bytes to its device, but for `skipped`. Claims must not write what another writes.
   // If this throws, or no commit follows, nothing is lost.
-  std::vector<FenceSet> prepare(std::span<const Claim> claims, const RangeSet& skipped);
+  Conflicts prepare(std::span<const Claim> claims, const RangeSet& skipped);
   void commit(const Claim& claim, Fence done, bool signalling = false);
 
   // Cuts a range of one region by the device that holds each piece, or else should.
   std::vector<std::pair<int, Range>> placement(const Region& region, Range range) const;
   int deviceHoldingMost(const RangeSet& ranges);
+  int deviceHoldingMost(const Claim& claim) {
+    return isInPlace(claim) ? claim.device : deviceHoldingMost(claim.touched);
+  }
 
   // Ranges of the first device that foreign code has addresses in. They are never evicted.
   std::list<Range>& held() { return held_; }
@@ -82,10 +80,13 @@ class Coherence {
   RangeSet unguarded(const RangeSet& ranges) const { return arena_.withFloor(ranges, Protection::readWrite); }
   void deliverTwins(std::span<const Claim> claims);
   void updateOpenPages(const Claim& claim, Fence done);
+  Claim::Notes& notesOn(const Claim& claim);
+  bool isInPlace(const Claim& claim);
+  void bring(std::span<const Claim> claims, const RangeSet& skipped);
   RangeSet chunksFor(const Claim& claim);
   void back(int device, const RangeSet& chunks);
   void evict(int device, const RangeSet& chunks);
-  void deliver(Region& region, int device, const RangeSet& ranges, const RangeSet& skipped);
+  bool deliver(Region& region, int device, const RangeSet& ranges, const RangeSet& skipped);
   void copy(Region& region, Place to, Place from, const RangeSet& ranges);
   void populate(Region& region, const RangeSet& ranges);
   void restrictHost(const Region& region, const RangeSet& ranges, Protection most);

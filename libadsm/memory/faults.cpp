@@ -77,7 +77,7 @@ class FaultServer {
 
   void run();
   Request& take();
-  bool serve(Request& request);
+  bool serve(Request& request, transfer::Lock& lock);
   void open(Request& request, std::uint64_t address, Range pages, Access access, transfer::Lock& lock);
 
   std::mutex& mutex_;
@@ -97,10 +97,12 @@ void FaultServer::run() {
   while (true) {
     Request& request = take();
     bool served = false;
+    transfer::Lock lock(mutex_, std::defer_lock);
     try {
       // One fault may wait for a long kernel, and must not hold up the others.
       if (--idle_ == 0) addThread();
-      served = serve(request);
+      lock.lock();
+      served = serve(request, lock);
     } catch (const std::exception& error) {
       os::die(fmt::format("the program touched shared memory at {:#x}, whose content is lost: {}",
                           request.fault.address, error.what())
@@ -113,6 +115,7 @@ void FaultServer::run() {
       request.state += Request::refused - Request::taken;
     }
     os::wakeAll(request.state);
+    policy_.afterFault();
   }
 }
 
@@ -126,8 +129,7 @@ Request& FaultServer::take() {
   return *request;
 }
 
-bool FaultServer::serve(Request& request) {
-  transfer::Lock lock(mutex_);
+bool FaultServer::serve(Request& request, transfer::Lock& lock) {
   const std::uint64_t address = request.fault.address;
   const Region* region = coherence_.directory().find(address);
   if (region == nullptr) return false;
@@ -154,6 +156,10 @@ void FaultServer::open(Request& request, std::uint64_t address, Range pages, Acc
     Region* region = coherence_.directory().find(address);
     if (region == nullptr) return FenceSet{};
     request.behindSignallingKernel = !region->signalling.knownDone();
+    // What the protocol added may be lost, though this page is not.
+    if (coherence_.machine() != nullptr && coherence_.machine()->hasFailed()) {
+      pages = Range{address, address + 1}.roundedOut(os::pageBytes());
+    }
     return coherence_.open(*region, pages & region->pages(), access);
   });
 }

@@ -52,7 +52,7 @@ void Policy::forEachRegion(adsmMechanism* mechanism, adsmRange range) noexcept {
 
 Policy::Policy(const adsmProtocol& protocol, Coherence& coherence, std::uint64_t rollingBlocks)
     : adsmMechanism{.pageSize = os::pageBytes(),
- .blockSize = coherence.blockBytes(),
+                    .blockSize = coherence.blockBytes(),
                     .rollingSize = rollingBlocks,
                     .send = forEachRegion<sendRange>,
                     .fetch = forEachRegion<fetchRange>,

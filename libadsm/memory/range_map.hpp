@@ -15,6 +15,7 @@ class RangeMap {
  public:
   explicit RangeMap(Value everywhere) { runs_.emplace(0, everywhere); }
 
+  std::uint64_t version() const { return version_; }  // changes whenever a value does
   Value at(std::uint64_t address) const { return std::prev(runs_.upper_bound(address))->second; }
 
   // Calls visit(piece, value) for each run inside `range`, in order. `visit` must not change the map.
@@ -45,6 +46,7 @@ class RangeMap {
   template <typename Change>
   void update(Range range, const Change& change) {
     if (where(range, [&](Value value) { return change(value) != value; }).empty()) return;
+    ++version_;
     const auto last = cut(range.end);
     auto run = cut(range.begin);
     for (auto inside = run; inside != last; ++inside) inside->second = change(inside->second);
@@ -57,6 +59,7 @@ class RangeMap {
   auto cut(std::uint64_t address) { return runs_.try_emplace(address, at(address)).first; }
 
   std::map<std::uint64_t, Value> runs_;
+  std::uint64_t version_ = 0;
 };
 
 }  // namespace adsm::memory

@@ -59,10 +59,15 @@ struct Region {
 
 class Directory {
  public:
+  std::uint64_t version() const { return version_; }  // changes when a region comes or goes
   Region& add(Region region) {
+    ++version_;
     return regions_.emplace(region.reserved.end, std::move(region)).first->second;
   }
-  void remove(const Region& region) { regions_.erase(region.reserved.end); }
+  void remove(const Region& region) {
+    ++version_;
+    regions_.erase(region.reserved.end);
+  }
 
   // The live region with this address in its pages.
   Region* find(std::uint64_t address) {
@@ -103,6 +108,7 @@ class Directory {
 
  private:
   std::map<std::uint64_t, Region> regions_;  // by the end of what they reserve
+  std::uint64_t version_ = 0;
 };
 
 }  // namespace adsm::memory

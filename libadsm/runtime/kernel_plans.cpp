@@ -16,18 +16,21 @@ constexpr std::size_t mostPlansKept = 256;
 // An argument that the kernel follows, and that points to nothing that adsm knows.
 std::string findStrayPointer(Context& context, const analysis::Footprint& footprint,
                              const ptx::ParameterLayout& layout, std::span<const std::byte> arguments) {
-  for (const Access& access : footprint.accesses) {
-    for (const std::uint64_t base : access.bases) {
-      if (context.heap.find(base) || context.heap.find(base - 1) || context.outside.find(pointerTo(base)))
-        continue;
-      for (std::size_t index = 0; index < layout.slots.size(); ++index) {
-        const auto [offset, size] = layout.slots[index];
-        if (size != sizeof base || std::memcmp(&arguments[offset], &base, size) != 0) continue;
-        return fmt::format(
-            "its argument {} is {:#x}, which is in no allocation of shared, device or pinned memory",
-            index + 1, base);
-      }
+  for (std::size_t index = 0; index < layout.slots.size(); ++index) {
+    std::uint64_t value = 0;
+    if (layout.slots[index].size != sizeof value) continue;
+    std::memcpy(&value, &arguments[layout.slots[index].offset], sizeof value);
+    const auto follows = [value](const Access& access) {
+      return std::ranges::count(access.bases, value) != 0 ||
+             std::ranges::count(access.may, value, &analysis::StridedRange::start) != 0;
+    };
+    if (std::ranges::none_of(footprint.accesses, follows) || context.heap.find(value) ||
+        context.heap.find(value - 1) || context.outside.find(pointerTo(value))) {
+      continue;
     }
+    return fmt::format(
+        "its argument {} is {:#x}, which is in no allocation of shared, device or pinned memory", index + 1,
+        value);
   }
   return {};
 }

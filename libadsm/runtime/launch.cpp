@@ -150,7 +150,7 @@ PreparedLaunch& choosePlan(Context& context, Kernel& kernel, const Launch& reque
   PreparedLaunch& prepared = kernel.plan(context, shape, arguments);
   if (prepared.claims.size() == 1) {
     memory::Claim& claim = prepared.claims.front();
-    claim.device = prepared.firstDeviceOnly ? 0 : context.coherence.deviceHoldingMost(claim.touched);
+    claim.device = prepared.firstDeviceOnly ? 0 : context.coherence.deviceHoldingMost(claim);
   } else if (shape.mode == SplitMode::automatic && !context.splittingWorks.has_value()) {
     context.splittingWorks = selfTestPasses(context);
     return choosePlan(context, kernel, request, arguments);
@@ -185,7 +185,7 @@ void execute(Context& context, Kernel& kernel, const PreparedLaunch& prepared, c
   boost::container::small_vector<LoadedKernel*, ADSM_MAX_DEVICES> loaded;
   for (const memory::Claim& claim : prepared.claims)
     loaded.push_back(&kernel.load(context, plan.checks, claim.device));
-  std::vector<transfer::FenceSet> conflicts = context.coherence.prepare(prepared.claims, skipped);
+  memory::Conflicts conflicts = context.coherence.prepare(prepared.claims, skipped);
   for (transfer::FenceSet& fences : conflicts) fences.add(stream.predecessors(prepared.outside));
 
   Bytes extra(sizeof(partition::SubGrid));

@@ -1,8 +1,8 @@
 // adaptive: only footprints must move, and history moves them early.
 //
-// What a kernel only reads stays valid on the host, and what it does not touch is left alone; both follow from
-// asking for nothing more. What it wholly overwrites is not sent. Faults open as much as the CPU seems about to
-// use (sweeps.hpp). Behind a writer, blocks leave for the devices; ahead of a reader, they arrive.
+// What a kernel only reads stays valid on the host, and what it does not touch is left alone; both follow
+// from asking for nothing more. What it wholly overwrites is not sent. Faults open as much as the CPU seems
+// about to use (sweeps.hpp). Behind a writer, blocks leave for the devices; ahead of a reader, they arrive.
 #include <span>
 #include <utility>
 
@@ -41,11 +41,11 @@ struct Object {
   Sweeps reads, writes;
 
   bool launched = false;
-  adsmRange needed{};      // by the first launch after the CPU last wrote
-  bool rewrites = false;   // the CPU has come back to bytes that were sent early
+  adsmRange needed{};         // by the first launch after the CPU last wrote
+  bool rewrites = false;      // the CPU has come back to bytes that were sent early
   std::uint64_t guessed = 0;  // bytes that were sent before any launch, or would have been
 
-  bool visited = false;  // by the CPU, since a launch last wrote it
+  bool visited = false;                              // by the CPU, since a launch last wrote it
   std::uint64_t launchesSinceVisit = 0, period = 0;  // of launches that write it
   bool periodic = false;
   std::uint64_t lastLaunch = 0;
@@ -147,7 +147,7 @@ class Adaptive {
   }
 
   adsmMechanism* mechanism_;
-  std::map<std::uint64_t, Object> objects_;   // by their end
+  std::map<std::uint64_t, Object> objects_;  // by their end
   adsmRange finishedWriting_{};
   std::uint64_t rightGuesses_ = 0, wrongGuesses_ = 0, launches_ = 0;
 };

@@ -85,7 +85,8 @@ Sweep& Sweeps::start(adsmRange touched) {
   const std::uint64_t page = sizeOf(touched);
   if (current_.size() == mostSweeps) {
     // Scattered faults must not push out a long sweep that goes on among them.
-    const auto shortest = std::ranges::min_element(current_, {}, [](const Sweep& one) { return one.now.opened; });
+    const auto shortest =
+        std::ranges::min_element(current_, {}, [](const Sweep& one) { return one.now.opened; });
     retire(*shortest);
     current_.erase(shortest);
   }

@@ -40,7 +40,7 @@ struct Sweep {
   bool descending = false;
   Extent now, earlier;
   std::uint64_t earlierRuns = 0;  // in a row, from this origin, that all ended within `earlier`
-  adsmRange sent{};  // early, behind a writer
+  adsmRange sent{};               // early, behind a writer
 
   adsmRange between(std::uint64_t near, std::uint64_t far) const {
     return descending ? adsmRange{origin - far, origin - near} : adsmRange{origin + near, origin + far};
@@ -53,10 +53,10 @@ struct Sweep {
 class Sweeps {
  public:
   struct Guess {
-    adsmRange now{};    // to open
-    adsmRange next{};   // likely to follow
-    Sweep* sweep = nullptr;  // valid until the next call
-    std::int64_t stride = 0;  // of a regular walk that skips pages
+    adsmRange now{};            // to open
+    adsmRange next{};           // likely to follow
+    Sweep* sweep = nullptr;     // valid until the next call
+    std::int64_t stride = 0;    // of a regular walk that skips pages
     std::uint64_t strides = 0;  // how often in a row it has been seen
   };
 
@@ -65,7 +65,9 @@ class Sweeps {
   void finish();
 
   bool hasSent(std::uint64_t address) const {
-    return std::ranges::any_of(current_, [&](const Sweep& sweep) { return sizeOf(sweep.sent & adsmRange{address, address + 1}) != 0; });
+    return std::ranges::any_of(current_, [&](const Sweep& sweep) {
+      return sizeOf(sweep.sent & adsmRange{address, address + 1}) != 0;
+    });
   }
   bool active() const { return !current_.empty(); }
   const std::vector<Sweep>& finished() const { return finished_; }
