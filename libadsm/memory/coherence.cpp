@@ -159,8 +159,7 @@ void Coherence::back(int device, const RangeSet& chunks) {
 
   machine_->wait(machine_->allWork(), nullptr);
   reclaimFreed();
-  const RangeSet keep =
-      device != 0 ? chunks : chunks | window.chunksOf(RangeSet::unionOf({held_.begin(), held_.end()}));
+  const RangeSet keep = chunks | heldChunks(device);
   const adsmDeviceInfo& info = (*machine_)[device].info();
   while (const std::uint64_t lacking = window.map(chunks)) {
     const RangeSet victims = window.leastUsed(keep, lacking);
@@ -174,6 +173,18 @@ void Coherence::back(int device, const RangeSet& chunks) {
     }
     evict(device, victims);
   }
+}
+
+RangeSet Coherence::heldChunks(int device) const {
+  return device != 0 ? RangeSet() : windows_[0].chunksOf(RangeSet::unionOf({held_.begin(), held_.end()}));
+}
+
+bool Coherence::makeRoom(int device) {
+  const Window& window = windows_[device];
+  const std::uint64_t step = roundUp((*machine_)[device].info().memoryBytes / 32, window.chunkBytes());
+  const RangeSet victims = window.leastUsed(heldChunks(device), step);
+  if (!victims.empty()) evict(device, victims);
+  return !victims.empty();
 }
 
 void Coherence::evict(int device, const RangeSet& chunks) {

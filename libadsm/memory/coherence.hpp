@@ -50,6 +50,19 @@ class Coherence {
     return isInPlace(claim) ? claim.device : deviceHoldingMost(claim.touched);
   }
 
+  // Runs something that has the driver allocate on a device, evicting for as long as memory is what it lacks.
+  // Not between `prepare` and `commit`.
+  template <typename Allocate>
+  auto withRoom(int device, const Allocate& allocate) {
+    while (true) {
+      try {
+        return allocate();
+      } catch (const Error& error) {
+        if (error.driverResult() != CUDA_ERROR_OUT_OF_MEMORY || !makeRoom(device)) throw;
+      }
+    }
+  }
+
   // Ranges of the first device that foreign code has addresses in. They are never evicted.
   std::list<Range>& held() { return held_; }
   // Called with all devices idle, before anything is evicted.
@@ -85,6 +98,8 @@ class Coherence {
   void bring(std::span<const Claim> claims, const RangeSet& skipped);
   RangeSet chunksFor(const Claim& claim);
   void back(int device, const RangeSet& chunks);
+  RangeSet heldChunks(int device) const;
+  bool makeRoom(int device);
   void evict(int device, const RangeSet& chunks);
   bool deliver(Region& region, int device, const RangeSet& ranges, const RangeSet& skipped);
   void copy(Region& region, Place to, Place from, const RangeSet& ranges);

@@ -23,7 +23,6 @@ class Window {
   std::uint64_t map(const RangeSet& chunks);
   // Whole chunks, mapped or not, which no queued work may use.
   void unmap(Range chunks);
-  std::uint64_t unmappings() const { return unmappings_; }
   RangeSet mapped(Range range) const;
   std::uint64_t unmappings() const { return unmappings_; }  // changes whenever content is dropped
   // Mapped chunks outside `keep`, those unused for longest first, up to `bytes` of them.

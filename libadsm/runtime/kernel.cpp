@@ -118,7 +118,8 @@ LoadedKernel Kernel::loadOn(Context& context, const partition::RewrittenKernel& 
                             transfer::Device& device) {
   const ptx::Module& ir = module_.ir(context);
   const driver::Driver& driver = device.use();
-  CUmodule module = loadPtx(device, code.ptx, readableName(name_));
+  CUmodule module = context.coherence.withRoom(
+      device.index(), [&] { return loadPtx(device, code.ptx, readableName(name_)); });
   LoadedKernel loaded;
   device.check(driver.ModuleGetFunction(&loaded.function, module, name_.c_str()), "find a kernel");
   for (const auto& [which, value] : attributes_) {
