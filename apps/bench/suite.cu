@@ -81,6 +81,10 @@ int dispatch(int argc, char** argv) {
     return index < argc ? argv[index] : fallback;
   };
   const std::string_view name = argument(1, "");
+  Run run;
+  run.words = number(argument(3, "64"), 1, 4096) * (1 << 18);
+  run.work = number(argument(4, "1"), 1, 4096);
+  run.rounds = number(argument(5, "4"), 2, 1000);
   if (name == "--list") {
     for (const Workload& workload : workloads) std::printf("%s %s\n", workload.name, workload.boundBy);
     return 0;
@@ -97,13 +101,9 @@ int dispatch(int argc, char** argv) {
     std::fprintf(stderr, "%s\n", usage);
     return 2;
   }
-  Run run;
   run.way = static_cast<Way>(way - ways);
   require(run.way != Way::pipelined || workload->boundBy == std::string_view("transfers"),
           "only a workload that is bound by transfers has a pipelined way");
-  run.words = number(argument(3, "64"), 1, 4096) * (1 << 18);
-  run.work = number(argument(4, "1"), 1, 4096);
-  run.rounds = number(argument(5, "4"), 2, 1000);
   workload->run(run);
   report(run);
   return 0;

@@ -70,3 +70,10 @@ MOCK
   output_has 'FAILED: add, nvidia pinned'
   jq -e '.correct == false' out.json
 }
+
+@test "a bad size or protocol is named, and nothing runs" {
+  run -2 "$SOURCE/apps/bench/run" "$BUILD/apps/bench" --size 0
+  [[ ${lines[0]} == '0 is not a number from 1 to 4096' && $output != *FAILED* ]]
+  run -1 "$SOURCE/apps/bench/run" "$BUILD/apps/bench" --protocols adaptive,eager
+  [[ $output == *'ADSM_PROTOCOL=eager is not valid'* && $output != *FAILED* ]]
+}
