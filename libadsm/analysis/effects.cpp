@@ -5,6 +5,8 @@
 #include <string_view>
 
 #include "libadsm/analysis/storage.hpp"
+#include "libadsm/analysis/textures.hpp"
+#include "libadsm/ptx/tile.hpp"
 
 namespace adsm::analysis {
 namespace {
@@ -26,11 +28,6 @@ constexpr std::array<std::string_view, 8> placementRegisters{"%smid",
 
 bool mayBeGlobal(ptx::Space space) {
   return space == ptx::Space::global || space == ptx::Space::generic;
-}
-
-bool isTexture(Opcode opcode) {
-  return opcode == Opcode::tex || opcode == Opcode::tld4 || opcode == Opcode::txq || opcode == Opcode::suld ||
-         opcode == Opcode::sust || opcode == Opcode::suq;
 }
 
 bool hasAddress(const ptx::Instruction& instruction) {
@@ -60,6 +57,14 @@ std::optional<MemoryEffect> copyEffect(const ptx::Instruction& instruction) {
   const ptx::Operand& size = instruction.operands[2];
   return at({.reads = true}, instruction, 1,
             size.kind == Kind::integer && size.value > 0 && size.value <= 16 ? size.value : 0);
+}
+
+// That on one line of the matrix.
+std::optional<MemoryEffect> tileEffect(const ptx::Instruction& instruction) {
+  if (!hasAddress(instruction) || !mayBeGlobal(instruction.space)) return std::nullopt;
+  const bool loads = instruction.has("load");
+  const ptx::Tile tile = ptx::tileOf(instruction).value_or(ptx::Tile{});
+  return at({.reads = loads, .writes = !loads}, instruction, loads ? 1 : 0, tile.length * tile.elementSize);
 }
 
 std::optional<MemoryEffect> callEffect(const ptx::Module& module, const Call& call) {
@@ -108,6 +113,11 @@ std::string obstacleIn(const ptx::Instruction& instruction, bool inKernel) {
 
 }  // namespace
 
+bool isTexture(Opcode opcode) {
+  return opcode == Opcode::tex || opcode == Opcode::tld4 || opcode == Opcode::txq || opcode == Opcode::suld ||
+         opcode == Opcode::sust || opcode == Opcode::suq;
+}
+
 std::optional<MemoryEffect> memoryEffectOf(const ptx::Module& module, const ptx::Instruction& instruction) {
   const auto typed = [&](MemoryEffect effect, std::size_t operand) -> std::optional<MemoryEffect> {
     if (!mayBeGlobal(instruction.space)) return std::nullopt;
@@ -121,9 +131,7 @@ std::optional<MemoryEffect> memoryEffectOf(const ptx::Module& module, const ptx:
     case Opcode::red: return typed(anything, 0);
     case Opcode::cp: return copyEffect(instruction);
     case Opcode::call: return callEffect(module, Call(instruction));
-    case Opcode::wmma:
-      if (!hasAddress(instruction) || !mayBeGlobal(instruction.space)) return std::nullopt;
-      return MemoryEffect{.reads = instruction.has("load"), .writes = !instruction.has("load")};
+    case Opcode::wmma: return tileEffect(instruction);
     // Hints, and instructions whose address is always in shared memory.
     case Opcode::applypriority:
     case Opcode::createpolicy:
@@ -163,6 +171,7 @@ KernelTraits traitsOf(const ptx::Module& module, std::uint32_t kernel, const ptx
       }
     }
   }
+  if (traits.usesTextures) traits.textureArguments = textureArgumentsOf(module, kernel, reach);
   return traits;
 }
 

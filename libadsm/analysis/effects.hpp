@@ -16,6 +16,8 @@ struct MemoryEffect {
   unsigned size = 0;
 };
 
+bool isTexture(ptx::Opcode opcode);  // or surface
+
 // None if the instruction cannot touch global memory through a pointer. What a defined callee does is not
 // included.
 std::optional<MemoryEffect> memoryEffectOf(const ptx::Module& module, const ptx::Instruction& instruction);

@@ -78,6 +78,9 @@ struct Footprint {
 struct KernelTraits {
   bool communicates = false;  // has global atomics, fences, or volatile or ordered global accesses
   bool usesTextures = false;  // or surfaces
+  // Where its texture objects lie in the packed arguments, if it does nothing with them but sample them, and
+  // uses no others and no surface. Otherwise empty.
+  std::vector<std::uint32_t> textureArguments;
   bool prints = false;
   std::string
       unsplittable;  // why its grid must stay whole whatever it touches (clusters, %smid...), or empty

@@ -68,7 +68,14 @@ Frame::Frame(Graph& graph, const ptx::Module& module, const ptx::Function& funct
 }
 
 std::optional<NodeId> Frame::readSpecial(std::string_view name) {
-  if (name == "%laneid") return graph_.binary(Op::bitAnd, graph_.unknown(32), graph_.constant(32, 31));
+  if (name == "%laneid") {  // a warp is 32 threads in a row, with x running fastest
+    NodeId rank = graph_.leaf(Op::threadIndex, 32, 2);
+    for (const int axis : {1, 0}) {
+      const NodeId before = graph_.binary(Op::multiply, rank, graph_.leaf(Op::blockSize, 32, axis));
+      rank = graph_.binary(Op::add, before, graph_.leaf(Op::threadIndex, 32, axis));
+    }
+    return graph_.binary(Op::bitAnd, rank, graph_.constant(32, 31));
+  }
   for (const auto& [prefix, op] : geometryRegisters) {
     if (name.size() == prefix.size() + 1 && name.starts_with(prefix) && name.back() >= 'x' &&
         name.back() <= 'z') {

@@ -9,6 +9,7 @@
 #include "libadsm/analysis/flow.hpp"
 #include "libadsm/analysis/frame.hpp"
 #include "libadsm/analysis/recurrence.hpp"
+#include "libadsm/ptx/tile.hpp"
 
 namespace adsm::analysis {
 namespace {
@@ -226,7 +227,7 @@ class Walk {
         divert(block.targets.back(), guard);
       } else {
         if (const auto effect = memoryEffectOf(context_.module, instruction)) {
-          const NodeId address = effect->address ? frame_.read(*effect->address, 64) : never;
+          const NodeId address = effect->address ? addressOf(instruction, *effect->address) : never;
           context_.summary.accesses.push_back({{index_, index}, *effect, address, graph_.both(here, guard)});
         }
         frame_.execute(instruction);
@@ -234,6 +235,19 @@ class Walk {
     }
     edges.push_back(edgeTo(block.next, here));
     return edges;
+  }
+
+  // The lines of a matrix are like the iterations of a loop.
+  NodeId addressOf(const ptx::Instruction& instruction, const ptx::Operand& operand) {
+    const NodeId address = frame_.read(operand, 64);
+    if (instruction.opcode != Opcode::wmma) return address;
+    const ptx::Tile tile = *ptx::tileOf(instruction);
+    const NodeId stride = instruction.operands.size() > 2 ? frame_.read(instruction.operands[2], 32)
+                                                          : graph_.constant(32, tile.length);
+    const NodeId pitch =
+        graph_.binary(Op::multiply, graph_.resize(stride, 64), graph_.constant(64, tile.elementSize));
+    const NodeId line = graph_.fresh(Op::iteration, 64, graph_.constant(64, tile.lines - 1));
+    return graph_.binary(Op::add, address, graph_.binary(Op::multiply, line, pitch));
   }
 
   // Gives the condition under which the callee returns.

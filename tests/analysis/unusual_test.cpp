@@ -143,6 +143,41 @@ TEST(Unusual, HugeKernelsAreAnsweredWithinTheBudget) {
   EXPECT_EQ(analyse(repeated(exitOnData, 5000) + storeOwn).accesses.at(0).knowledge, Knowledge::unknownBase);
 }
 
+TEST(Unusual, AMatrixStoreWritesItsLines) {
+  const std::string store =
+      "wmma.store.d.sync.aligned.col.m32n8k16.global.f32 [%out], {%x,%x,%x,%x,%x,%x,%x,%x}";
+  Runs columns;
+  for (std::uint64_t column = 0; column < 8; ++column)
+    columns.push_back(outInts(100 * column, 100 * column + 32)[0]);
+  EXPECT_EQ(mayWrite(analyse(store + ", %a;", 100)), columns);
+  EXPECT_EQ(mayWrite(analyse(store + ";")), outInts(0, 256));
+  const std::string load =
+      "wmma.load.b.sync.aligned.row.m32n8k16.global.f16 {%x,%x,%x,%x,%x,%x,%x,%y}, [%out], 8;";
+  EXPECT_EQ(mayRead(analyse(load)), outInts(0, 16 * 8 / 2));
+  EXPECT_EQ(analyse("wmma.load.a.sync.aligned.row.m8n8k32.global.s4 {%x}, [%out];").accesses.at(0).knowledge,
+            Knowledge::unknownBase);
+}
+
+TEST(Unusual, ALaneIsTheThreadsPlaceInItsWarp) {
+  const ptx::Module module = moduleOf(R"(
+    mov.u32 %y, %tid.y; setp.ne.u32 %p, %y, 2; @%p ret;
+    mov.u32 %x, %laneid; mad.wide.u32 %w, %x, 4, %out; st.global.u32 [%w], 1;)");
+  EXPECT_EQ(mustWrite(footprintOf(module, {"kernel", {1}, {20, 3}}, {})), outInts(8, 28));
+}
+
+TEST(Traits, ATextureArgumentIsOnlySampled) {
+  const std::string fetch = "tex.1d.v4.u32.s32 {%x, %y, _, _}, [%in, {%i}];";
+  EXPECT_THAT(traitsOf(fetch + fetch + storeOwn).textureArguments, ElementsAre(8));
+  for (const char* spoiler :
+       {"st.global.u64 [%own], %in;", "ld.param.u64 %w, [in];", "ld.param.u32 %x, [in+4];", "mov.u64 %w, in;",
+        "add.u64 %in, %in, 1;", "@%p ld.param.u64 %in, [out];",
+        "ld.global.u64 %w, [%own]; txq.width.b32 %x, [%w];", "sust.b.1d.b32.trap [%in, {%i}], {%x};"}) {
+    EXPECT_THAT(traitsOf(spoiler + fetch).textureArguments, ElementsAre()) << spoiler;
+  }
+  const std::string callee = ".func sample() { .reg .b64 %h; .reg .b32 %n; txq.width.b32 %n, [%h]; ret; }";
+  EXPECT_THAT(traitsOf("call sample;" + fetch, callee).textureArguments, ElementsAre());
+}
+
 TEST(Traits, SayWhyAGridMustStayWhole) {
   for (const std::string name : {"%smid", "%nsmid", "%envreg1", "%clusterid.x"}) {
     EXPECT_THAT(traitsOf("mov.u32 %x, " + name + ";").unsplittable, HasSubstr(name));

@@ -1,9 +1,9 @@
 #include "libadsm/partition/rewrite/access.hpp"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "libadsm/partition/rewrite.hpp"
+#include "libadsm/ptx/tile.hpp"
 
 namespace adsm::partition {
 namespace {
@@ -26,28 +26,12 @@ bool takesHandle(const ptx::Instruction& instruction) {
   }
 }
 
-// A matrix in memory: `lines` rows or columns, each of `length` elements.
-struct Tile {
-  unsigned lines = 0, length = 0, elementSize = 0;
-};
-
-std::optional<Tile> tileOf(const ptx::Instruction& instruction) {
-  const unsigned elementSize = ptx::sizeOf(instruction.type());
-  for (const std::string& modifier : instruction.modifiers) {
-    unsigned m = 0, n = 0, k = 0;
-    if (elementSize == 0 || std::sscanf(modifier.c_str(), "m%3un%3uk%3u", &m, &n, &k) != 3) continue;
-    const unsigned rows = instruction.has("b") ? k : m, columns = instruction.has("a") ? k : n;
-    return instruction.has("row") ? Tile{rows, columns, elementSize} : Tile{columns, rows, elementSize};
-  }
-  return std::nullopt;
-}
-
 Operand widened(Editor& editor, const Operand& count) {
   return count.kind == Operand::Kind::reg ? editor.compute(Type::b64, "cvt.u64.u32", {count}) : count;
 }
 
 Operand emitTileSize(Editor& editor, const ptx::Instruction& instruction) {
-  const Tile tile = *tileOf(instruction);
+  const ptx::Tile tile = *ptx::tileOf(instruction);
   const Operand stride = instruction.operands.size() > 2 ? instruction.operands[2] : integer(tile.length);
   return editor.compute(Type::b64, "mad.lo.s64",
                         {widened(editor, stride), integer((tile.lines - 1) * tile.elementSize),
@@ -99,7 +83,7 @@ bool isCheckable(const ptx::Instruction& instruction) {
     case Opcode::red: return ptx::sizeOf(instruction.type()) != 0;
     case Opcode::cp:
       return instruction.operands.size() >= 3 && !instruction.has("prefetch") && !instruction.has("tensor");
-    case Opcode::wmma: return tileOf(instruction).has_value();
+    case Opcode::wmma: return ptx::tileOf(instruction).has_value();
     default: return false;
   }
 }
