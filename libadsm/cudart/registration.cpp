@@ -105,7 +105,7 @@ void resetModules() {
   auto& registry = immortal<Registry>();
   const std::lock_guard lock(registry.mutex);
   for (Registration& registration : registry.registrations) {
-    if (registration.module == nullptr) continue;
+    if (registration.module == nullptr || runtime::restoreVariables(registration.module)) continue;
     runtime::unregisterModule(registration.module);
     registration.publish();
   }

@@ -1,9 +1,14 @@
 // The program's own copies and fills. To the directory each is like a kernel with an exact footprint.
 #include <fmt/format.h>
 
+#include <atomic>
+#include <chrono>
 #include <cstring>
+#include <thread>
 
 #include "libadsm/runtime/context.hpp"
+#include "os/process.hpp"
+#include "os/signals.hpp"
 
 namespace adsm::runtime {
 namespace {
@@ -140,12 +145,36 @@ transfer::Side sideOf(const Session& session, const Operand& operand, const Piec
           operand.layout.rowPitch};
 }
 
+// CUDA would run a copy beside a kernel of another stream, and some programs signal that way. Here it waits.
+void explainIfStuck(const Stream& stream, const Operand* operand) {
+  constexpr std::chrono::seconds patience{5};
+  static std::atomic_flag watchingOrTold;
+  if (operand == nullptr || operand->region == nullptr) return;
+  const transfer::Fence kernel = operand->region->signalling;
+  if (kernel.knownDone() || stream.frontier.fences.covers(kernel) || watchingOrTold.test_and_set()) return;
+  os::startServiceThread("adsm-stuck", [kernel, patience] {
+    std::this_thread::sleep_for(patience);
+    try {
+      const Session session;
+      if (kernel.queue->poll(kernel.position)) return watchingOrTold.clear();
+    } catch (const Error&) {
+      return;  // the program's next call reports it
+    }
+    os::say(
+        "a copy or fill is waiting for a running kernel of another stream that uses its memory. If that "
+        "kernel is waiting "
+        "for the copy, the program is stuck. Signal through mapped host memory (cudaHostAlloc with "
+        "cudaHostAllocMapped).");
+  });
+}
+
 // A fill has no `from`.
 transfer::FenceSet enqueue(const Session& session, Stream& stream, const Operand& to, const Operand* from,
                            std::uint8_t value, const Extent& extent) {
   const std::vector<Piece> pieces = cutByPlacement(session, to, from, extent);
   const bool outside = to.region == nullptr || (from != nullptr && from->region == nullptr);
   const transfer::FenceSet predecessors = stream.predecessors(outside);
+  for (const Operand* operand : {&to, from}) explainIfStuck(stream, operand);
   transfer::FenceSet all;
   for (const Piece& piece : pieces) {
     const auto rows = [&](const Operand* operand) {

@@ -94,7 +94,13 @@ std::uint64_t Module::place(Context& context, std::uint32_t index) {
       variable.managed ? memory::Region::Kind::shared : memory::Region::Kind::deviceOnly, variable.alignment);
   addresses_[index] = region.bytes.begin;
   context.variables.insert(region.bytes.begin);
+  const std::vector<std::uint8_t> content = initialContent(context, index);
+  context.coherence.initialise(region, std::as_bytes(std::span(content)));
+  return region.bytes.begin;
+}
 
+std::vector<std::uint8_t> Module::initialContent(Context& context, std::uint32_t index) {
+  const ptx::Variable& variable = code_->module().variables[index];
   std::vector<std::uint8_t> content = variable.initialValue;
   for (const ptx::Relocation& relocation : variable.relocations) {
     const ptx::Operand& target = relocation.target;
@@ -106,8 +112,7 @@ std::uint64_t Module::place(Context& context, std::uint32_t index) {
     content.resize(std::max<std::uint64_t>(content.size(), relocation.offset + part.size()));
     std::memcpy(&content[relocation.offset], part.data(), part.size());
   }
-  context.coherence.initialise(region, std::as_bytes(std::span(content)));
-  return region.bytes.begin;
+  return content;
 }
 
 std::span<std::byte> Module::variable(Context& context, const std::string& name) {

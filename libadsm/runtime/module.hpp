@@ -26,12 +26,15 @@ class Module {
   const ptx::Module& ir(const Context& context, std::string_view kernel = {});
   CUmodule native(const Context& context);  // else: as the first device's driver loads it
 
+  bool isLoadedNatively() const { return native_ != nullptr; }
+
   Kernel& kernel(const std::string& name);
   bool hasKernels() const { return !kernels_.empty(); }
 
   // Where each of the IR's variables is; 0 for one that is private to the code, or has not been needed yet.
   const std::vector<std::uint64_t>& addresses() const { return addresses_; }
   std::uint64_t place(Context& context, std::uint32_t variable);
+  std::vector<std::uint8_t> initialContent(Context& context, std::uint32_t variable);  // zeros follow it
   std::span<std::byte> variable(Context& context, const std::string& name);
 
  private:

@@ -140,6 +140,22 @@ std::span<std::byte> variable(const void* hostVariable) {
   return found->second.first->variable(*session, found->second.second);
 }
 
+bool restoreVariables(Module* module) {
+  Session session;
+  requireModule(module);
+  for (std::uint32_t index = 0; index < module->addresses().size(); ++index) {
+    if (module->addresses()[index] == 0) continue;
+    const Pitched storage{pointerTo(module->addresses()[index])};
+    const std::size_t bytes = module->ir(*session).variables[index].size;
+    std::vector<std::uint8_t> content = module->initialContent(*session, index);
+    session.lock().unlock();
+    fill(storage, 0, {bytes}, nullptr);
+    copy(storage, {content.data()}, {content.size()}, nullptr);
+    session.lock().lock();
+  }
+  return !module->isLoadedNatively();
+}
+
 Kernel& lookUpKernel(const void* handle) {
   const std::lock_guard lock(registry().mutex);
   const auto found = registry().kernels.find(handle);

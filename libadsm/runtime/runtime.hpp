@@ -141,6 +141,8 @@ const void* findKernel(Module* module, const std::string& name);
 // A __device__, __constant__ or __managed__ variable's one logical copy.
 std::span<std::byte> variable(Module* module, const std::string& name);
 std::span<std::byte> variable(const void* hostVariable);  // adsmErrorInvalidHandle if it is not registered
+// Gives them their initial values again. False if they are the driver's, which only a new module restores.
+bool restoreVariables(Module* module);
 
 // ---- Kernels. `kernel` is a registered host function or a result of findKernel.
 

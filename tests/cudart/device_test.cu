@@ -5,7 +5,7 @@
 
 #include "tests/cudart/support.cuh"
 
-__device__ int resetCounter = 5;
+__device__ int resetCounters[2] = {5};
 
 namespace {
 
@@ -25,7 +25,7 @@ __global__ void reverseInSharedMemory(int* values) {
 }
 
 __global__ void countUp() {
-  ++resetCounter;
+  for (int& counter : resetCounters) ++counter;
 }
 
 __global__ void gather(int* values, cudaTextureObject_t texture) {
@@ -171,19 +171,19 @@ TEST(Errors, ABadSettingIsNamed) {
 }
 
 void resetAndCarryOn() {
+  void* counters = nullptr;
+  EXPECT_CUDA(cudaGetSymbolAddress(&counters, resetCounters));
   for (int round = 0; round < 2; ++round) {
     void* pointer = nullptr;
     EXPECT_CUDA(cudaMalloc(&pointer, bytes));
     countUp<<<1, 1>>>();
-    int counter = 0;
-    EXPECT_CUDA(cudaMemcpyFromSymbol(&counter, resetCounter, sizeof counter));
-    EXPECT_EQ(counter, 6);
+    EXPECT_EQ(download(counters, 2), (Values{6, 1}));
     EXPECT_CUDA(cudaDeviceReset());
     EXPECT_CUDA_ERROR(cudaFree(pointer), cudaErrorInvalidValue);
   }
 }
 
-TEST(Device, AResetFreesMemoryAndRestoresVariables) {
+TEST(Device, AResetFreesMemoryAndRestoresVariablesInPlace) {
   EXPECT_IN_NEW_PROCESS(resetAndCarryOn(), "^$");
 }
 

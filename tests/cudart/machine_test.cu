@@ -2,6 +2,8 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <fstream>
 #include <string>
 #include <thread>
 
@@ -173,23 +175,32 @@ __global__ void waitForHost(const volatile int* flag, const volatile int* releas
   while (*flag == 0 && *release == 0) __nanosleep(1000000);
 }
 
-void signalThroughManagedMemory() {
-  int *flag = nullptr, *release = nullptr;
-  EXPECT_CUDA(cudaMallocManaged(&flag, sizeof *flag));
-  EXPECT_CUDA(cudaHostAlloc(&release, sizeof *release, cudaHostAllocMapped));
+void signalBothWays() {
+  int *managed = nullptr, *device = nullptr, *release = nullptr;
+  const int one = 1;
+  EXPECT_CUDA(cudaMallocManaged(&managed, sizeof one));
+  EXPECT_CUDA(cudaMalloc(&device, sizeof one));
+  EXPECT_CUDA(cudaHostAlloc(&release, sizeof one, cudaHostAllocMapped));
   *release = 0;
-  waitForHost<<<1, 1>>>(flag, release);
-  // The signalling thread is stuck until it has been told why.
-  const off_t before = lseek(STDERR_FILENO, 0, SEEK_CUR);
-  std::thread signaller([&] { *flag = 1; });
-  while (lseek(STDERR_FILENO, 0, SEEK_CUR) == before) usleep(10000);
+  const Stream side(cudaStreamNonBlocking);
+  for (const int* flag : {managed, device}) waitForHost<<<1, 1>>>(flag, release);
+  std::thread store([&] { *managed = 1; });
+  std::thread copy([&] { EXPECT_CUDA(cudaMemcpyAsync(device, &one, sizeof one, cudaMemcpyDefault, side)); });
+
+  // Both are stuck until they have been told why. A death test's standard error is a file.
+  for (std::string told; std::count(told.begin(), told.end(), '\n') < 2; usleep(10000)) {
+    std::getline(std::ifstream("/proc/self/fd/2"), told, '\0');
+  }
   *release = 1;
-  signaller.join();
-  EXPECT_EQ(*flag, 1);
+  store.join();
+  copy.join();
+  EXPECT_EQ(*managed, 1);
+  EXPECT_EQ(download(device, 1), Values{1});
 }
 
-TEST(Signalling, ThroughManagedMemoryIsToldWhyItIsStuckAndMappedMemoryWorks) {
-  EXPECT_IN_NEW_PROCESS(signalThroughManagedMemory(), "waiting for a running kernel.*cudaHostAllocMapped");
+TEST(Signalling, ByAStoreOrACopyIsToldWhyItIsStuckAndMappedMemoryWorks) {
+  EXPECT_IN_NEW_PROCESS(signalBothWays(),
+                        "^(adsm: [^\n]*waiting for a running kernel[^\n]*cudaHostAllocMapped[^\n]*\n){2}$");
 }
 
 }  // namespace
