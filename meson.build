@@ -7,7 +7,7 @@ project('adsm', 'c', 'cpp',
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-fvisibility=hidden', '-DADSM_VERSION="@0@"'.format(meson.project_version()),
                       language: ['c', 'cpp'])
-add_project_arguments('-fvisibility-inlines-hidden', '-DFMT_HEADER_ONLY', '-Wno-missing-field-initializers',
+add_project_arguments('-fvisibility-inlines-hidden', '-Wno-missing-field-initializers',
                       language: 'cpp')
 
 public_includes = include_directories('include')
@@ -21,7 +21,7 @@ cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_include])
 threads = dependency('threads')
 dl = cpp.find_library('dl')
 boost = dependency('boost', version: '>= 1.81', include_type: 'system')
-fmt = dependency('fmt').partial_dependency(compile_args: true)
+fmt = dependency('fmt')
 hwloc = dependency('hwloc')
 
 subdir('os')

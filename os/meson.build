@@ -13,5 +13,5 @@ os_sources = files(
   'twin_mapping.cpp',
 )
 os_library = static_library('os', os_sources, include_directories: includes, dependencies: [threads, dl, fmt, hwloc])
-os = declare_dependency(link_with: os_library, include_directories: includes, dependencies: [threads, dl])
+os = declare_dependency(link_with: os_library, include_directories: includes, dependencies: [threads, dl, fmt])
 subdir('interpose')
