@@ -9,6 +9,10 @@ add_project_arguments('-fvisibility=hidden', '-DADSM_VERSION="@0@"'.format(meson
                       language: ['c', 'cpp'])
 add_project_arguments('-fvisibility-inlines-hidden', '-Wno-missing-field-initializers',
                       language: 'cpp')
+if meson.is_subproject()
+  # Another project's compiler and options may warn where ours do not, and that must not stop its build.
+  add_project_arguments('-Wno-error', language: ['c', 'cpp'])
+endif
 
 public_includes = include_directories('include')
 includes = [include_directories('.'), public_includes]
