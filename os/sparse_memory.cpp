@@ -18,4 +18,8 @@ void discard(void* start, std::uint64_t bytes) {
   madvise(start, bytes, MADV_DONTNEED);
 }
 
+void preferHugePages(void* start, std::uint64_t bytes) {
+  madvise(start, bytes, MADV_HUGEPAGE);
+}
+
 }  // namespace adsm::os

@@ -11,5 +11,6 @@ std::byte* mapSparse(std::uint64_t bytes);
 void unmapSparse(std::byte* start, std::uint64_t bytes);
 // Gives whole pages back to the system; they read as zero afterwards.
 void discard(void* start, std::uint64_t bytes);
+void preferHugePages(void* start, std::uint64_t bytes);
 
 }  // namespace adsm::os

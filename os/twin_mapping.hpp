@@ -28,11 +28,14 @@ class TwinMapping {
   // Protecting a part of a huge page breaks up its entry in the guarded view. This joins it, once all is
   // readable.
   void mendHuge(std::uint64_t offset) { makeHugePage(guarded_ + offset); }
-  // Cuts both views off from the memory, leaving addresses that fault. For a forked child.
-  void disown();
+
+  // For a forked child: cuts a part of the guarded view off from the memory. In its place come the pages of
+  // `replacement`, which is private memory; with none, addresses that fault.
+  void disown(std::uint64_t offset, std::uint64_t bytes, std::byte* replacement);
 
  private:
   std::uint64_t bytes_;
+  bool disowned_ = false;
   std::byte *reservation_ = nullptr, *guarded_ = nullptr, *open_ = nullptr;
 };
 

@@ -5,12 +5,14 @@
 #include <cstring>
 
 #include "libadsm/api/boundary.hpp"
+#include "libadsm/memory/small_objects.hpp"
 #include "libadsm/runtime/host_access.hpp"
 #include "libadsm/runtime/runtime.hpp"
 
 using adsm::Error;
 using adsm::api::guarded;
 namespace runtime = adsm::runtime;
+namespace small = adsm::memory::small;
 
 namespace {
 
@@ -21,6 +23,20 @@ void* likeLibc(const Body& body) {
   const adsmError_t error = guarded([&] { pointer = body(); });
   if (error != adsmSuccess) errno = error == adsmErrorInvalidValue ? EINVAL : ENOMEM;
   return pointer;
+}
+
+[[gnu::noinline]] adsmError_t releaseAnyOther(void* pointer) {
+  return guarded([&] { runtime::release(pointer); });
+}
+
+std::size_t sizeToResize(void* pointer) {
+  if (const std::size_t bytes = small::sizeOf(pointer)) return bytes;
+  const std::optional<runtime::Allocation> old = runtime::findAllocation(pointer);
+  if (!old || old->base != pointer || old->kind != runtime::MemoryKind::shared) {
+    throw Error(adsmErrorInvalidValue,
+                fmt::format("cannot resize {}: it is not the start of shared memory", pointer));
+  }
+  return old->bytes;
 }
 
 void requireValid(adsmAccess_t access) {
@@ -39,11 +55,12 @@ adsmError_t adsmAlloc(void** ptr, size_t bytes) {
 }
 
 adsmError_t adsmFree(void* ptr) {
-  return guarded([&] { runtime::release(ptr); });
+  return small::release(ptr) ? adsmSuccess : releaseAnyOther(ptr);
 }
 
 void* adsmMalloc(size_t bytes) {
-  return adsmAlignedAlloc(alignof(std::max_align_t), bytes);
+  void* cached = bytes <= small::largest ? small::allocateCached(bytes) : nullptr;
+  return cached != nullptr ? cached : adsmAlignedAlloc(alignof(std::max_align_t), bytes);
 }
 
 void* adsmAlignedAlloc(size_t alignment, size_t bytes) {
@@ -62,21 +79,17 @@ void* adsmCalloc(size_t count, size_t bytes) {
       throw Error(adsmErrorOutOfMemory, fmt::format("{} elements of {} bytes overflow size_t", count, bytes));
     }
     void* pointer = runtime::allocateObject(total, alignof(std::max_align_t));
-    return total <= runtime::largestRecycledObject ? std::memset(pointer, 0, total) : pointer;
+    return total <= small::largest ? std::memset(pointer, 0, total) : pointer;
   });
 }
 
 void* adsmRealloc(void* ptr, size_t bytes) {
   if (ptr == nullptr) return adsmMalloc(bytes);
   return likeLibc([&]() -> void* {
-    const std::optional<runtime::Allocation> old = runtime::findAllocation(ptr);
-    if (!old || old->base != ptr || old->kind != runtime::MemoryKind::shared) {
-      throw Error(adsmErrorInvalidValue,
-                  fmt::format("cannot resize {}: it is not the start of shared memory", ptr));
-    }
-    if (bytes <= old->bytes && bytes > old->bytes / 2) return ptr;
+    const std::size_t old = sizeToResize(ptr);
+    if (bytes <= old ? bytes > old / 2 : old > small::largest && runtime::growInPlace(ptr, bytes)) return ptr;
     void* moved = bytes == 0 ? nullptr : runtime::allocateObject(bytes, alignof(std::max_align_t));
-    if (moved != nullptr) std::memcpy(moved, ptr, std::min(bytes, old->bytes));
+    if (moved != nullptr) std::memcpy(moved, ptr, std::min(bytes, old));
     runtime::release(ptr);
     return moved;
   });

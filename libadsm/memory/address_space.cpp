@@ -19,6 +19,16 @@ std::optional<Range> AddressSpace::take(std::uint64_t bytes, std::uint64_t align
   return std::nullopt;
 }
 
+bool AddressSpace::takeNext(Range range) {
+  if (range.empty()) return true;
+  const auto found = endByBegin_.find(range.begin);
+  if (found == endByBegin_.end() || found->second < range.end) return false;
+  const Range hole{found->first, found->second};
+  remove(hole);
+  give({range.end, hole.end});
+  return true;
+}
+
 void AddressSpace::give(Range range) {
   if (range.empty()) return;
   if (const auto next = endByBegin_.find(range.end); next != endByBegin_.end()) {

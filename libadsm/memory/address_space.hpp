@@ -16,6 +16,7 @@ class AddressSpace {
   explicit AddressSpace(Range all) { give(all); }
 
   std::optional<Range> take(std::uint64_t bytes, std::uint64_t alignment);
+  bool takeNext(Range range);  // which begins where something that is taken ends
   void give(Range range);
 
  private:

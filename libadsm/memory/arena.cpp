@@ -96,4 +96,15 @@ void Arena::punch(Range pages) {
   huge_.assign(pages.roundedOut(os::hugePageBytes), Huge::untried);
 }
 
+void Arena::disown() {
+  mapping_.disown(0, range_.size(), nullptr);
+}
+
+void Arena::becomePrivate(std::byte* image, const RangeSet& absent) {
+  mapping_.disown(0, range_.size(), image);
+  for (const Range pages : absent) mapping_.disown(pages.begin - range_.begin, pages.size(), nullptr);
+  protections_.assign(range_, Protection::readWrite);
+  floors_.assign(range_, Protection::readWrite);
+}
+
 }  // namespace adsm::memory

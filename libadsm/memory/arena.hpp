@@ -35,7 +35,11 @@ class Arena {
   void makeHuge(std::uint64_t address);
   // Returns pages, which must not be pinned, to the system.
   void punch(Range pages);
-  void disown() { mapping_.disown(); }
+
+  // For a forked child. `disown` leaves addresses that fault. `becomePrivate` takes over an image of the
+  // arena in private memory; all of it but `absent` is then open for good.
+  void disown();
+  void becomePrivate(std::byte* image, const RangeSet& absent);
 
  private:
   enum class Huge : std::uint8_t { untried, refused, whole, broken };

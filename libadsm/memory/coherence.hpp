@@ -28,6 +28,7 @@ class Coherence {
 
   // Until then the host holds everything. Arrays from `spreadFrom` bytes up are likely to be split.
   void attach(transfer::Machine& machine, std::uint64_t spreadFrom, Counters& counters);
+  void detach();  // in a forked child, where the host holds everything for good
   transfer::Machine* machine() const { return machine_; }
   Arena& arena() { return arena_; }
   Directory& directory() { return directory_; }

@@ -167,7 +167,8 @@ void FaultServer::open(Request& request, std::uint64_t address, Range pages, Acc
 bool onFault(const os::Fault& fault) {
   if (!server->arena.contains(fault.address) || fault.access == os::Fault::Access::execute) return false;
   if (server->stopped)
-    os::die("a forked child touched shared memory, which only the process that allocated it can use");
+    os::die(
+        "a forked child touched memory that it did not inherit: cudaMalloc's, or what a failed device held");
   if (server->isInsideRuntime()) {
     os::die(
         "a signal handler or a protocol touched shared memory while its thread was inside adsm, where no "

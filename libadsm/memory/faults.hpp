@@ -16,7 +16,7 @@ void serveFaults(std::mutex& mutex, Coherence& coherence, Policy& policy, Counte
 // Repeats `step` until it names no work to wait for. The lock may be released between two steps.
 void waitUntilSettled(Coherence& coherence, transfer::Lock& lock, const std::function<FenceSet()>& step);
 
-// In a forked child: an access to the arena now ends the process with a message.
+// In a forked child: a fault in the arena now ends the process with a message.
 void stopServingFaults();
 
 }  // namespace adsm::memory

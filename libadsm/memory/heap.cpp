@@ -2,21 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <bit>
 #include <cstring>
+
+#include "libadsm/memory/small_objects.hpp"
 
 namespace adsm::memory {
 namespace {
 
-constexpr std::uint64_t slabBytes = 256 << 10;
 constexpr std::uint64_t mostBytesAwaitingWork = 256 << 20;
-
-// Four sizes between two powers of two. A size is a multiple of the alignment asked for, and so is each
-// address.
-std::uint64_t sizeClass(std::uint64_t bytes, std::uint64_t alignment) {
-  constexpr std::uint64_t smallest = 16;
-  return roundUp(bytes, std::max({smallest, alignment, std::bit_floor(bytes) / 4}));
-}
 
 // Pointers such as `array - lowerBound` lie outside their array, and must still lie in the arena.
 Range awayFromEdges(Range arena) {
@@ -53,62 +46,30 @@ Region& Heap::addRegion(std::uint64_t bytes, Region::Kind kind, std::uint64_t al
   return region;
 }
 
-std::uint64_t Heap::addObject(std::uint64_t bytes, std::uint64_t alignment) {
-  bytes = std::max<std::uint64_t>(bytes, 1);
-  if (bytes > largestSmallObject || alignment > os::pageBytes()) {
-    return addRegion(bytes, Region::Kind::shared, alignment).bytes.begin;
-  }
-  const std::uint64_t objectBytes = sizeClass(bytes, alignment);
-  std::set<std::uint64_t>& candidates = withRoom_[objectBytes];
-  if (candidates.empty()) {
-    const auto count = static_cast<std::uint32_t>(slabBytes / objectBytes);
-    const std::uint64_t begin = addRegion(count * objectBytes, Region::Kind::shared).bytes.begin;
-    Slab& slab = slabs_[begin] = {objectBytes, std::vector<bool>(count), {}};
-    for (std::uint32_t index = count; index-- > 0;) slab.free.push_back(index);
-    candidates.insert(begin);
-  }
-  const std::uint64_t begin = *candidates.begin();
-  Slab& slab = slabs_.at(begin);
-  const std::uint32_t index = slab.free.back();
-  slab.free.pop_back();
-  slab.taken[index] = true;
-  if (slab.free.empty()) {
-    slab.free.shrink_to_fit();
-    candidates.erase(begin);
-  }
-  return begin + index * objectBytes;
+bool Heap::grow(Region& region, std::uint64_t bytes) {
+  reclaim();
+  const std::uint64_t end = region.bytes.begin + roundUp(bytes + 1, os::pageBytes());
+  if (!addresses_.takeNext({region.reserved.end, end})) return false;
+  policy_.onFree(region);
+  // The new bytes of its last page count as never written, so a write to them must fault.
+  coherence_.arena().allowAtMost(Range{region.bytes.end, region.bytes.end}.roundedOut(os::pageBytes()),
+                                 Protection::none);
+  coherence_.directory().extend(region, end);
+  region.bytes.end = region.bytes.begin + bytes;
+  ++epoch_;
+  policy_.onAllocate(region);
+  return true;
 }
 
 std::optional<Range> Heap::find(std::uint64_t address) {
   const Region* region = coherence_.directory().find(address);
   if (region == nullptr || !region->bytes.contains(address)) return std::nullopt;
-  const auto found = slabs_.find(region->bytes.begin);
-  if (found == slabs_.end()) return region->bytes;
-  const auto& [begin, slab] = *found;
-  const std::uint64_t index = (address - begin) / slab.objectBytes;
-  if (!slab.taken[index]) return std::nullopt;
-  return Range{begin + index * slab.objectBytes, begin + (index + 1) * slab.objectBytes};
+  const Range found = small::isInSlab(address) ? small::objectAt(address) : region->bytes;
+  return found.empty() ? std::nullopt : std::optional(found);
 }
 
 void Heap::release(std::uint64_t address) {
   Region& region = *coherence_.directory().find(address);
-  const auto found = slabs_.find(region.bytes.begin);
-  if (found == slabs_.end()) return releaseRegion(region);
-
-  auto& [begin, slab] = *found;
-  const auto index = static_cast<std::uint32_t>((address - begin) / slab.objectBytes);
-  slab.taken[index] = false;
-  slab.free.push_back(index);
-  std::set<std::uint64_t>& candidates = withRoom_[slab.objectBytes];
-  candidates.insert(begin);
-  // The last one stays, or a loop that allocates and frees one object would make a region each time.
-  if (slab.free.size() < slab.taken.size() || candidates.size() == 1) return;
-  candidates.erase(begin);
-  slabs_.erase(found);
-  releaseRegion(region);
-}
-
-void Heap::releaseRegion(Region& region) {
   policy_.onFree(region);
   coherence_.arena().allowAtMost(region.pages(), Protection::none);
   region.freed = true;

@@ -31,6 +31,15 @@ void Coherence::stopKeepingOpen(Range pages) {
   if (twins_) twins_->forget(pages);
 }
 
+void Coherence::detach() {
+  machine_ = nullptr;
+  directory_.forEachEvenIfFreed([](Region& region) {
+    region.holders.assign(region.bytes, Holders::only(host));
+    region.uses = {};
+    region.hasHostPages = true;
+  });
+}
+
 void Coherence::deliverTwins(std::span<const Claim> claims) {
   RangeSet all;
   for (const Claim& claim : claims) all = all | unguarded(claim.touched);

@@ -59,7 +59,7 @@ struct Region {
 
 class Directory {
  public:
-  std::uint64_t version() const { return version_; }  // changes when a region comes or goes
+  std::uint64_t version() const { return version_; }  // changes when a region comes, grows or goes
   Region& add(Region region) {
     ++version_;
     return regions_.emplace(region.reserved.end, std::move(region)).first->second;
@@ -67,6 +67,12 @@ class Directory {
   void remove(const Region& region) {
     ++version_;
     regions_.erase(region.reserved.end);
+  }
+  void extend(Region& region, std::uint64_t reservedEnd) {
+    ++version_;
+    auto entry = regions_.extract(std::exchange(region.reserved.end, reservedEnd));
+    entry.key() = reservedEnd;
+    regions_.insert(std::move(entry));
   }
 
   // The live region with this address in its pages.
@@ -97,6 +103,11 @@ class Directory {
         if (std::exchange(latest, &region) != &region) visit(region, ranges & region.bytes);
       });
     }
+  }
+
+  template <typename Visit>
+  void forEachEvenIfFreed(const Visit& visit) {
+    for (auto& [end, region] : regions_) visit(region);
   }
 
   // The addresses around `unused` that no region, live or freed, has reserved.

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "libadsm/memory/small_objects.hpp"
 #include "libadsm/runtime/context.hpp"
 #include "libadsm/runtime/foreign.hpp"
 #include "os/process.hpp"
@@ -8,8 +9,7 @@ namespace adsm::runtime {
 namespace {
 
 using memory::Region;
-
-static_assert(largestRecycledObject == memory::Heap::largestSmallObject);
+namespace small = memory::small;
 
 Error outOfMemory(std::size_t bytes, std::uint64_t available, std::string_view of) {
   return {adsmErrorOutOfMemory,
@@ -53,7 +53,36 @@ std::optional<Allocation> find(const Session& session, const void* pointer) {
   return outside != nullptr ? std::optional(*outside) : std::nullopt;
 }
 
+bool hasHostScope(const Session& session, Range range) {
+  const auto scope = session->hostScopes.lower_bound(pointerTo(range.begin));
+  return scope != session->hostScopes.end() && range.contains(addressOf(scope->first));
+}
+
+void requireRoomOnHost(std::size_t bytes) {
+  static const std::uint64_t onHost = os::memoryAndSwapBytes();
+  if (bytes > onHost) throw outOfMemory(bytes, onHost, "the host");
+}
+
+std::uint64_t takeSlab() {
+  const Session session(Session::Needs::memory);
+  return session->heap.addRegion(small::slabBytes, Region::Kind::shared, small::slabAlignment).bytes.begin;
+}
+
+// A thread that is ending has nobody to tell of a failure. The slab's addresses then stay out of use.
+void giveSlab(std::uint64_t slab) try {
+  const Session session(Session::Needs::memory);
+  if (!hasHostScope(session, {slab, slab + small::slabBytes})) session->heap.release(slab);
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+}
+
 }  // namespace
+
+void startSmallObjects(Range arena) {
+  if (!small::start(arena, {takeSlab, giveSlab})) {
+    throw Error(adsmErrorOutOfMemory,
+                "cannot reserve addresses for the allocator's tables (is ulimit -v set?)");
+  }
+}
 
 void* allocate(std::size_t bytes, MemoryKind kind, unsigned flags) {
   const Session session;
@@ -75,10 +104,24 @@ void* allocate(std::size_t bytes, MemoryKind kind, unsigned flags) {
 }
 
 void* allocateObject(std::size_t bytes, std::size_t alignment) {
-  static const std::uint64_t onHost = os::memoryAndSwapBytes();
+  bytes = std::max<std::size_t>(bytes, 1);
+  if (std::max(bytes, alignment) <= small::largest) {
+    if (small::table.grains == 0) {
+      const Session starting(Session::Needs::memory);
+    }
+    return small::allocate(roundUp(bytes, alignment));
+  }
+  requireRoomOnHost(bytes);
   const Session session(Session::Needs::memory);
-  if (bytes > onHost) throw outOfMemory(bytes, onHost, "the host");
-  return pointerTo(session->heap.addObject(bytes, alignment));
+  return pointerTo(session->heap.addRegion(bytes, Region::Kind::shared, alignment).bytes.begin);
+}
+
+bool growInPlace(void* pointer, std::size_t bytes) {
+  requireRoomOnHost(bytes);
+  const Session session(Session::Needs::memory);
+  Region* region = session->coherence.directory().find(addressOf(pointer));
+  return region != nullptr && !small::isInSlab(addressOf(pointer)) && !hasHostScope(session, region->bytes) &&
+         session->heap.grow(*region, bytes);
 }
 
 void registerHost(void* pointer, std::size_t bytes, unsigned flags) {
@@ -97,7 +140,7 @@ void registerHost(void* pointer, std::size_t bytes, unsigned flags) {
 }
 
 void release(void* pointer) {
-  if (pointer == nullptr) return;
+  if (pointer == nullptr || small::release(pointer)) return;
   Session session(Session::Needs::memory);
   const std::optional<Allocation> allocation = find(session, pointer);
   if (!allocation) {
@@ -112,11 +155,9 @@ void release(void* pointer) {
   if (session->variables.contains(addressOf(pointer))) {
     throw Error(adsmErrorInvalidValue, fmt::format("cannot free {}: it is a module's variable", pointer));
   }
-  if (const auto scope = session->hostScopes.lower_bound(pointer);
-      scope != session->hostScopes.end() &&
-      Range::at(pointer, allocation->bytes).contains(addressOf(scope->first))) {
+  if (hasHostScope(session, Range::at(pointer, allocation->bytes))) {
     throw Error(adsmErrorInvalidValue,
-                fmt::format("cannot free {}: the host access at {} has not ended", pointer, scope->first));
+                fmt::format("cannot free {}: a host access to it has not ended", pointer));
   }
   if (!session->coherence.arena().range().contains(addressOf(pointer)))
     return releaseOutside(session, *allocation);

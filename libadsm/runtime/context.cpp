@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "libadsm/memory/faults.hpp"
+#include "libadsm/runtime/fork.hpp"
 #include "libadsm/runtime/host_access.hpp"
 #include "libadsm/runtime/runtime.hpp"
 #include "libadsm/runtime/start.hpp"
@@ -29,13 +30,20 @@ Startup& startup() {
 }
 
 std::atomic<Context*> theContext = nullptr;
-bool isForkedChild = false;
 
-// The child shares the arena's pages with its parent, and has neither service threads nor a working driver.
-void cutOffChild() {
-  isForkedChild = true;
-  memory::stopServingFaults();
-  theContext.load()->coherence.arena().disown();
+template <void (*handler)(Context&)>
+void afterFork() {
+  if (Context* context = theContext.load()) handler(*context);
+  startup().mutex.unlock();
+}
+
+// At load, so that the program's own handlers, which may touch shared memory, run outside of these.
+[[gnu::constructor]] void watchForks() {
+  const auto before = [] {
+    startup().mutex.lock();
+    if (Context* context = theContext.load()) beforeFork(*context);
+  };
+  os::aroundFork(before, afterFork<afterForkInParent>, afterFork<afterForkInChild>);
 }
 
 Context* makeContext() {
@@ -48,15 +56,13 @@ Context* makeContext() {
   if (settings.explainFile != "-") settings.explainFile = statisticsPath(settings.explainFile);
 
   auto* context = new Context(std::move(settings));
+  startSmallObjects(context->coherence.arena().range());
   memory::serveFaults(context->mutex, context->coherence, context->policy, context->counters);
   serveInterposedCalls(*context);
   return context;
 }
 
 Context& context() {
-  if (isForkedChild) {
-    throw Error(adsmErrorNotSupported, "adsm cannot be used after fork; fork before its first use, or exec");
-  }
   os::interposeOnLoadedObjects();
   if (Context* existing = theContext.load()) return *existing;
 
@@ -65,9 +71,8 @@ Context& context() {
   if (theContext.load() == nullptr && !state.failure) {
     try {
       theContext = makeContext();
-      os::aroundFork(nullptr, nullptr, cutOffChild);
       std::atexit([] {
-        if (!isForkedChild) writeStatistics();
+        if (startedContext() != nullptr) writeStatistics();
       });
     } catch (const Error& error) {
       state.failure = error;
@@ -91,11 +96,16 @@ Context::Context(Settings chosen)
       heap(coherence, policy) {}
 
 Context* startedContext() {
-  return isForkedChild ? nullptr : theContext.load();
+  Context* context = theContext.load();
+  return context != nullptr && !context->isForkedChild ? context : nullptr;
 }
 
 Session::Session(Needs needs) : context_(context()), lock_(context_.mutex) {
   if (needs == Needs::memory) return;
+  if (context_.isForkedChild) {
+    throw Error(adsmErrorNotSupported,
+                "a forked child cannot use the devices; fork before adsm's first use, or exec");
+  }
   if (!context_.streams && !context_.startFailure) {
     try {
       startDevices(context_);

@@ -56,6 +56,7 @@ struct Context {
   std::vector<const Kernel*> unfinishedKernels;  // launched since all were last seen to be done
 
   std::optional<Error> startFailure;
+  bool isForkedChild = false;          // it has memory, and no devices
   std::optional<bool> splittingWorks;  // the self-test's verdict
   bool hasForeignCode = false;         // cudaMalloc gives ordinary device memory
   bool mayHaveForeignWork = false;     // the driver's streams may hold work that no fence knows of
@@ -69,8 +70,7 @@ class Session {
  public:
   enum class Needs : std::uint8_t { memory, devices };
 
-  // Throws if a setting is bad, or the process is a forked child; with `devices`, also if they fail or have
-  // failed.
+  // Throws if a setting is bad; with `devices`, also if they fail or have failed, and in a forked child.
   explicit Session(Needs needs = Needs::devices);
   ~Session();
   Session(const Session&) = delete;
@@ -87,6 +87,7 @@ class Session {
   transfer::Lock lock_;
 };
 
-Context* startedContext();  // null before the first use
+Context* startedContext();  // null before the first use, and in a forked child
+void startSmallObjects(Range arena);
 
 }  // namespace adsm::runtime

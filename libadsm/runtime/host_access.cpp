@@ -148,7 +148,8 @@ void serveInterposedCalls(Context& context) {
 void beginHostAccess(const void* pointer, std::size_t bytes, adsmAccess_t given) {
   Session session(Session::Needs::memory);
   HostScope scope{.access = (given & adsmAccessWrite) != 0 ? Access::write : Access::read};
-  if (bytes != 0 && session->coherence.arena().range().contains(addressOf(pointer))) {
+  if (bytes != 0 && !session->isForkedChild &&
+      session->coherence.arena().range().contains(addressOf(pointer))) {
     const Range range = Range::at(pointer, bytes);
     const std::optional<Range> allocation = session->heap.find(range.begin);
     scope.pages = range.roundedOut(os::pageBytes());
@@ -178,6 +179,7 @@ void endHostAccess(const void* pointer) {
     if (scope->second.pages.size() > pages.size()) pages = scope->second.pages;
   }
   session->hostScopes.erase(first, last);
+  if (session->isForkedChild) return;
   session->coherence.stopKeepingOpen(pages);
   for (const auto& [address, other] : session->hostScopes) {
     if (other.pages.overlaps(pages)) session->coherence.keepOpen(other.pages, other.access);

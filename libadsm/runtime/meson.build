@@ -2,7 +2,7 @@ settings_library = static_library('settings', 'settings.cpp', include_directorie
 settings = declare_dependency(link_with: settings_library, include_directories: includes)
 
 runtime_library = static_library('runtime',
-  'allocation.cpp', 'context.cpp', 'copies.cpp', 'events.cpp', 'failure.cpp', 'foreign.cpp', 'host_access.cpp',
+  'allocation.cpp', 'context.cpp', 'copies.cpp', 'events.cpp', 'failure.cpp', 'foreign.cpp', 'fork.cpp', 'host_access.cpp',
   'kernel.cpp',
   'kernel_plans.cpp', 'launch.cpp', 'local_rank.cpp', 'machine.cpp', 'module.cpp', 'registry.cpp', 'self_test.cpp',
   'start.cpp', 'statistics.cpp', 'streams.cpp',

@@ -65,9 +65,9 @@ struct Allocation {
 };
 
 void* allocate(std::size_t bytes, MemoryKind kind, unsigned flags = 0);  // not `registered`; null for 0 bytes
-// The adsmMalloc family. One of up to `largestRecycledObject` bytes is not zeroed.
+// The adsmMalloc family. A small one (memory/small_objects.hpp) is not zeroed.
 void* allocateObject(std::size_t bytes, std::size_t alignment);
-inline constexpr std::size_t largestRecycledObject = 16 << 10;
+bool growInPlace(void* pointer, std::size_t bytes);  // of the shared allocation that begins there
 void registerHost(void* pointer, std::size_t bytes, unsigned flags);
 void release(void* pointer);  // any of the above. Queued work may still use it; null is fine
 std::optional<Allocation> findAllocation(const void* pointer);  // interior pointers too

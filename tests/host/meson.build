@@ -1,6 +1,6 @@
 host_kernels = custom_target(input: 'kernels.cu', kwargs: cuda_object)
 
-host_test = executable('host_test', 'io_test.cpp', host_kernels,
+host_test = executable('host_test', 'allocator_test.cpp', 'io_test.cpp', 'process_test.cpp', host_kernels,
   cpp_args: '-fno-builtin', kwargs: api_test_options)
 test('host_memory', host_test, depends: vgpu_library, timeout: 600)
 

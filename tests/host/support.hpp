@@ -1,7 +1,10 @@
 #pragma once
 
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <numeric>
+#include <thread>
 #include <vector>
 
 #include "tests/api/support.hpp"
@@ -55,6 +58,26 @@ inline std::size_t countingPrefix(const Word* words, std::size_t count, Word fir
   std::size_t index = 0;
   while (index < count && words[index] == static_cast<Word>(first + index)) ++index;
   return index;
+}
+
+// For the statement of a death test.
+inline void useVirtualGpus() {
+  configure(withDevices({}));
+}
+
+// The exit status of a forked child that runs `body`, or 128 and its signal.
+inline int inFork(const std::function<int()>& body) {
+  const pid_t child = fork();
+  if (child == 0) _exit(body());
+  int status = 0;
+  waitpid(child, &status, 0);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+inline void onThreads(int count, const std::function<void(int)>& body) {
+  std::vector<std::jthread> threads;
+  threads.reserve(count);
+  for (int index = 0; index < count; ++index) threads.emplace_back(body, index);
 }
 
 // Leaves every shared allocation to a device, with its content unchanged.
