@@ -250,7 +250,7 @@ void launchDuringABlockedRead(const std::function<ssize_t(int, Word*, std::size_
 }
 
 TEST(Io, AReadMayBlockWhileAnotherThreadLaunches) {
-  for (const char* protocol : {"adaptive", "rolling", "lazy", "batch"}) {
+  for (const char* protocol : protocols) {
     inProcess(withDevices({{"PROTOCOL", protocol}}), [] { launchDuringABlockedRead(read); });
   }
 }
@@ -262,7 +262,7 @@ TEST(HostAccess, CoversARawReadThatBlocksWhileAnotherThreadLaunches) {
     EXPECT_OK(adsmHostAccessEnd(words));
     return result;
   };
-  for (const char* protocol : {"adaptive", "rolling", "lazy", "batch"}) {
+  for (const char* protocol : protocols) {
     inProcess(withDevices({{"PROTOCOL", protocol}, {"SPLIT", "always"}}),
               [&] { launchDuringABlockedRead(rawRead); });
   }

@@ -11,7 +11,6 @@
 #include "tests/host/kernels.hpp"
 
 #define ASSERT_OK(call) ASSERT_STREQ(adsmGetErrorString(call), "no error")
-#define EXPECT_OK(call) EXPECT_STREQ(adsmGetErrorString(call), "no error")
 
 // A test whose body runs in a process of its own, on two virtual GPUs unless the settings say otherwise.
 #define ADSM_TEST(Suite, Name, ...)                          \
@@ -23,7 +22,7 @@
 
 namespace adsm::test {
 
-inline constexpr std::size_t mebibyte = 1 << 20, wordsPerMebibyte = mebibyte / sizeof(Word);
+inline constexpr std::size_t wordsPerMebibyte = mebibyte / sizeof(Word);
 
 inline Settings withDevices(std::initializer_list<Settings::value_type> given) {
   Settings settings = given;
@@ -34,9 +33,7 @@ inline Settings withDevices(std::initializer_list<Settings::value_type> given) {
 
 template <typename Value = Word>
 Value* shared(std::size_t count = 1) {
-  void* memory = nullptr;
-  EXPECT_OK(adsmAlloc(&memory, count * sizeof(Value)));
-  return static_cast<Value*>(memory);
+  return allocate<Value>(count);
 }
 
 inline std::vector<Word> counting(std::size_t count, Word first) {
