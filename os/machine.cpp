@@ -48,16 +48,36 @@ bool sharedMemoryCollapses() {
   return collapsed;
 }
 
+// Null if hwloc fails. Loaded once, and kept for threads that may outlive the process's destructors.
+hwloc_topology_t theTopology() {
+  static const hwloc_topology_t topology = []() -> hwloc_topology_t {
+    hwloc_topology_t loaded = nullptr;
+    if (hwloc_topology_init(&loaded) != 0) return nullptr;
+    hwloc_topology_set_type_filter(loaded, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    return hwloc_topology_load(loaded) == 0 ? loaded : nullptr;
+  }();
+  return topology;
+}
+
 }  // namespace
 
+void runNear(const std::string& pciAddress) {
+  // Loading the topology takes milliseconds, which only a machine with several nodes repays.
+  if (access("/sys/devices/system/node/node1", F_OK) != 0) return;
+  hwloc_topology_t topology = theTopology();
+  hwloc_obj_t card =
+      topology != nullptr ? hwloc_get_pcidev_by_busidstring(topology, pciAddress.c_str()) : nullptr;
+  if (card == nullptr) return;
+  const std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)> near(hwloc_bitmap_alloc(),
+                                                                           hwloc_bitmap_free);
+  hwloc_get_cpubind(topology, near.get(), HWLOC_CPUBIND_THREAD);
+  hwloc_bitmap_and(near.get(), near.get(), hwloc_get_non_io_ancestor_obj(topology, card)->cpuset);
+  if (hwloc_bitmap_iszero(near.get()) == 0) hwloc_set_cpubind(topology, near.get(), HWLOC_CPUBIND_THREAD);
+}
+
 Machine describeMachine() {
-  hwloc_topology_t topology = nullptr;
-  if (hwloc_topology_init(&topology) != 0) throw std::runtime_error("hwloc does not start");
-  const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology,
-                                                                                 hwloc_topology_destroy);
-  hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  if (hwloc_topology_load(topology) != 0)
-    throw std::runtime_error("hwloc cannot read this machine's topology");
+  hwloc_topology_t topology = theTopology();
+  if (topology == nullptr) throw std::runtime_error("hwloc cannot read this machine's topology");
 
   Machine machine;
   utsname system{};

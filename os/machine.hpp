@@ -1,4 +1,4 @@
-// What the host is made of, for people to read. The runtime decides nothing by it.
+// What the host is made of.
 #pragma once
 
 #include <cstdint>
@@ -25,6 +25,10 @@ struct Machine {
 
 // As hwloc sees it, so HWLOC_SYNTHETIC and HWLOC_XMLFILE can stand in for any machine. Throws if hwloc fails.
 Machine describeMachine();
+
+// Moves this thread to the processors nearest to a PCI device, among those that it may use. Does nothing if
+// there are none, or hwloc does not know the device.
+void runNear(const std::string& pciAddress);
 
 struct HugePages {
   std::string anonymousPolicy,

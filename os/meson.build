@@ -10,6 +10,7 @@ os_sources = files(
   'processor.cpp',
   'signals.cpp',
   'sparse_memory.cpp',
+  'thread_pool.cpp',
   'twin_mapping.cpp',
 )
 os_library = static_library('os', os_sources, include_directories: includes, dependencies: [threads, dl, fmt, hwloc])

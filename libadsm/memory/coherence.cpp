@@ -230,17 +230,23 @@ void Coherence::copy(Region& region, Place to, Place from, const RangeSet& asked
   FenceSet conflicts;
   region.uses.collect(from, ranges, Access::read, conflicts);
   region.uses.collect(to, ranges, Access::write, conflicts);
-  const Fence done = from == nowhere ? engine_->zero(to, ranges, conflicts)
-                     : from == host  ? engine_->upload(to, ranges, conflicts)
-                     : to == host    ? engine_->download(from, ranges, conflicts)
-                                     : engine_->move(to, from, ranges, conflicts);
-  if (from != nowhere) region.uses.record(from, ranges, Access::read, done);
-  region.uses.record(to, ranges, Access::write, done);
-
-  for (const Range range : ranges) {
-    region.holders.update(range, [to](Holders holders) { return holders.with(to); });
-    if (to != host) region.homes.assign(range, to);
+  const auto record = [&](const RangeSet& copied, Fence done) {
+    if (from != nowhere) region.uses.record(from, copied, Access::read, done);
+    region.uses.record(to, copied, Access::write, done);
+    for (const Range range : copied) {
+      region.holders.update(range, [to](Holders holders) { return holders.with(to); });
+      if (to != host) region.homes.assign(range, to);
+    }
+  };
+  if (from != host) {
+    return record(ranges, from == nowhere ? engine_->zero(to, ranges, conflicts)
+                          : to == host    ? engine_->download(from, ranges, conflicts)
+                                          : engine_->move(to, from, ranges, conflicts));
   }
+  const auto [staged, done] = engine_->stage(to, ranges, conflicts);
+  record(staged, done);
+  if (const RangeSet rest = ranges - staged; !rest.empty())
+    record(rest, engine_->upload(to, rest, conflicts));
 }
 
 // Huge pages come before pinning, since making one replaces the pages.

@@ -190,9 +190,16 @@ transfer::FenceSet enqueue(const Session& session, Stream& stream, const Operand
     transfer::Device& device = session.machine()[piece.device];
     transfer::Queue& queue = stream.queue(device);
     CUstream real = queue.begin(after);
+    constexpr std::uint64_t worthStaging = 1 << 20;
+    const bool staged = from != nullptr &&
+                        (to.where == Operand::Where::pageable || from->where == Operand::Where::pageable) &&
+                        piece.extent.width * extent.height >= worthStaging;
     for (std::size_t slice = 0; slice < extent.depth; ++slice) {
       const transfer::Side target = sideOf(session, to, piece, slice);
-      if (from != nullptr) {
+      if (staged) {
+        session->coherence.engine().stager().copy(queue, target, sideOf(session, *from, piece, slice),
+                                                  piece.extent.width, extent.height);
+      } else if (from != nullptr) {
         enqueueCopy(device, real, target, sideOf(session, *from, piece, slice), piece.extent.width,
                     extent.height);
       } else {

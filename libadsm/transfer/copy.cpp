@@ -44,6 +44,23 @@ void enqueueFill(const Device& device, CUstream stream, Side to, std::uint8_t va
                "fill memory");
 }
 
+void CopyBatch::add(Side to, Side from, std::uint64_t width, std::uint64_t rows) {
+  for (std::uint64_t row = 0; row < rows; ++row) {
+    targets_.push_back(to.address + row * to.pitch);
+    sources_.push_back(from.address + row * from.pitch);
+    sizes_.push_back(width);
+  }
+}
+
+void CopyBatch::enqueue(const Device& device, CUstream stream) {
+  if (sizes_.empty()) return;
+  CUmemcpyAttributes attributes{.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+  std::size_t firstCopy = 0;
+  device.check(device.use().MemcpyBatchAsync(targets_.data(), sources_.data(), sizes_.data(), sizes_.size(),
+                                             &attributes, &firstCopy, 1, stream),
+               "copy memory");
+}
+
 std::vector<Rows> groupIntoRows(const RangeSet& ranges, std::uint64_t border) {
   std::vector<Rows> groups;
   const auto extends = [border](const Rows& group, Range piece) {

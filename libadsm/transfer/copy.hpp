@@ -30,6 +30,20 @@ void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std:
 void enqueueFill(const Device& device, CUstream stream, Side to, std::uint8_t value, std::uint64_t width,
                  std::uint64_t rows);
 
+// Small copies that do not depend on each other, in one driver call. Their host sides must be pinned.
+class CopyBatch {
+ public:
+  static constexpr std::uint64_t largestCopy = 256 << 10;  // a link moves this much in the time of one call
+  static constexpr std::size_t fewestCopies = 4;
+
+  void add(Side to, Side from, std::uint64_t width, std::uint64_t rows);
+  void enqueue(const Device& device, CUstream stream);
+
+ private:
+  std::vector<CUdeviceptr> targets_, sources_;
+  std::vector<std::size_t> sizes_;
+};
+
 // `count` ranges like `first`, `pitch` bytes apart.
 struct Rows {
   Range first;

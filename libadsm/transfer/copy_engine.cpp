@@ -2,6 +2,27 @@
 
 namespace adsm::transfer {
 
+std::pair<RangeSet, Fence> CopyEngine::stage(int device, const RangeSet& ranges, FenceSet after) {
+  constexpr std::uint64_t costOfACall = 64 << 10;
+  std::vector<Range> chosen;
+  for (const Rows& rows : groupIntoRows(ranges, pinBytes)) {
+    const std::uint64_t piece = roundDown(rows.first.begin, pinBytes);
+    if (isPinned(piece) || (staged_[piece] >= pinBytes && !pinningRefused_) || !after.poll()) continue;
+    staged_[piece] += rows.first.size() * rows.count + costOfACall;
+    for (std::uint64_t row = 0; row < rows.count; ++row) {
+      chosen.push_back({rows.first.begin + row * rows.pitch, rows.first.end + row * rows.pitch});
+    }
+  }
+  RangeSet staged = RangeSet::unionOf(std::move(chosen));
+  Queue& queue = machine_[device].stagedUploads();
+  for (const Rows& rows : groupIntoRows(staged, std::uint64_t{1} << 30)) {
+    stager_.copy(queue, {onDevice(device, rows.first.begin), rows.pitch},
+                 {pointerTo(rows.first.begin + viewOffset_), rows.pitch}, rows.first.size(), rows.count);
+  }
+  counters_.hostToDeviceBytes += staged.bytes();
+  return {std::move(staged), queue.last()};
+}
+
 Fence CopyEngine::upload(int device, const RangeSet& ranges, const FenceSet& after) {
   counters_.hostToDeviceBytes += ranges.bytes();
   return crossBus(machine_[device].uploads(), true, ranges, after);
@@ -17,12 +38,19 @@ Fence CopyEngine::crossBus(Queue& queue, bool toDevice, const RangeSet& ranges, 
   const std::vector<Rows> groups = groupIntoRows(ranges, pinBytes);
   for (const Rows& rows : groups) pin(rows.first.begin);
   CUstream stream = queue.begin(after);
+  CopyBatch small;
   for (const Rows& rows : groups) {
     const Side host(pointerTo(rows.first.begin + viewOffset_), rows.pitch);
     const Side window(onDevice(device.index(), rows.first.begin), rows.pitch);
-    enqueueCopy(device, stream, toDevice ? window : host, toDevice ? host : window, rows.first.size(),
-                rows.count);
+    const Side to = toDevice ? window : host, from = toDevice ? host : window;
+    if (rows.count < CopyBatch::fewestCopies && rows.first.size() <= CopyBatch::largestCopy &&
+        groups.size() >= CopyBatch::fewestCopies && isPinned(rows.first.begin)) {
+      small.add(to, from, rows.first.size(), rows.count);
+    } else {
+      enqueueCopy(device, stream, to, from, rows.first.size(), rows.count);
+    }
   }
+  small.enqueue(device, stream);
   return queue.end();
 }
 
@@ -60,6 +88,7 @@ void CopyEngine::pin(std::uint64_t address) {
 }
 
 void CopyEngine::unpin(Range pieces) {
+  staged_.erase(staged_.lower_bound(pieces.begin), staged_.lower_bound(pieces.end));
   for (auto piece = pinned_.lower_bound(pieces.begin); piece != pinned_.end() && *piece < pieces.end;) {
     machine_.check(machine_[0].use().MemHostUnregister(pointerTo(*piece + viewOffset_)), "unpin host memory");
     piece = pinned_.erase(piece);

@@ -3,17 +3,20 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <vector>
 
 #include "libadsm/transfer/copy.hpp"
 #include "libadsm/transfer/counters.hpp"
+#include "libadsm/transfer/stager.hpp"
 
 namespace adsm::transfer {
 
 class CopyEngine {
  public:
-  // Host pages are pinned in aligned pieces of this size, when a copy first needs them.
+  // Host pages are pinned in aligned pieces of this size. That takes about as long as a few staged copies, so
+  // a piece's first upload is staged. A download, or a copy that must wait, needs it pinned at once.
   static constexpr std::uint64_t pinBytes = std::uint64_t{2} << 20;
 
   // An offset is what to add to an arena address to find its bytes: in the runtime's view, and on each
@@ -29,6 +32,10 @@ class CopyEngine {
     return DeviceAddress{address + windowOffsets_[device]};
   }
 
+  Stager& stager() { return stager_; }
+
+  // Cuts off the part of an upload that should be staged, and sends it.
+  std::pair<RangeSet, Fence> stage(int device, const RangeSet& ranges, FenceSet after);
   Fence upload(int device, const RangeSet& ranges, const FenceSet& after);
   Fence download(int device, const RangeSet& ranges, const FenceSet& after);
   Fence move(int to, int from, const RangeSet& ranges, const FenceSet& after);
@@ -45,6 +52,8 @@ class CopyEngine {
   std::uint64_t viewOffset_;
   std::vector<std::uint64_t> windowOffsets_;
   Counters& counters_;
+  Stager stager_{machine_};
+  std::map<std::uint64_t, std::uint64_t> staged_;  // what each piece's staged copies have cost, in bytes
   std::set<std::uint64_t> pinned_;
   bool pinningRefused_ = false;
 };

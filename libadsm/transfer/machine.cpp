@@ -25,7 +25,7 @@ Device::Device(Machine& machine, int index, int ordinal) : machine_(machine), in
                     ordinal, info_.name));
   }
   check(driver.DevicePrimaryCtxRetain(&context_, handle_), action);
-  for (Queue** queue : {&uploads_, &downloads_, &arrivals_, &stamps_})
+  for (Queue** queue : {&uploads_, &stagedUploads_, &downloads_, &arrivals_, &stamps_})
     *queue = &addQueue(CU_STREAM_NON_BLOCKING, 0);
 }
 

@@ -37,6 +37,7 @@ class Device {
   Queue& addQueue(unsigned flags, int priority);
   Queue& adoptQueue(CUstream stream) { return queues_.emplace_back(*this, stream); }
   Queue& uploads() const { return *uploads_; }
+  Queue& stagedUploads() const { return *stagedUploads_; }  // never waits for another queue
   Queue& downloads() const { return *downloads_; }
   Queue& arrivals() const { return *arrivals_; }  // from other devices, and zeros
   Queue& stamps() const { return *stamps_; }      // for events that wait for no device work
@@ -52,7 +53,8 @@ class Device {
   adsmDeviceInfo info_{};
   std::vector<CUevent> spareEvents_;
   std::deque<Queue> queues_;
-  Queue *uploads_ = nullptr, *downloads_ = nullptr, *arrivals_ = nullptr, *stamps_ = nullptr;
+  Queue *uploads_ = nullptr, *stagedUploads_ = nullptr, *downloads_ = nullptr, *arrivals_ = nullptr,
+        *stamps_ = nullptr;
 };
 
 // Lives until the process ends: no driver call is made at exit.

@@ -31,6 +31,25 @@ TEST(PinnedMemory, HasOneAddressOnBothSides) {
   EXPECT_EQ(cu().MemFreeHost(host), CUDA_SUCCESS);
 }
 
+TEST(Registration, ServesABatchOfCopiesEachWay) {
+  unsigned* host = mapSharedMemory(piece);
+  ok(cu().MemHostRegister(host, piece, CU_MEMHOSTREGISTER_PORTABLE));
+  std::ranges::copy(Words{1, 2, 3, 4}, host);
+  const CUdeviceptr onDevice = mapChunk(reserve(chunkBytes()), 0),
+                    onHost = reinterpret_cast<CUdeviceptr>(host);
+  CUstream stream = newStream();
+  const auto copyBoth = [&](std::vector<CUdeviceptr> to, std::vector<CUdeviceptr> from) {
+    std::size_t bytes[] = {4, 8}, first = 0;
+    CUmemcpyAttributes attributes{.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+    ok(cu().MemcpyBatchAsync(to.data(), from.data(), bytes, 2, &attributes, &first, 1, stream));
+  };
+  copyBoth({onDevice, onDevice + 64}, {onHost, onHost + 8});
+  copyBoth({onHost + 24, onHost + 16}, {onDevice, onDevice + 64});
+  ok(cu().StreamSynchronize(stream));
+  EXPECT_EQ(Words(host + 4, host + 7), (Words{3, 4, 1}));
+  ok(cu().MemHostUnregister(host));
+}
+
 TEST(Registration, OfAMemfdServesCopiesOnEveryDevice) {
   unsigned* host = mapSharedMemory(2 * piece);
   ok(cu().MemHostRegister(host, piece, CU_MEMHOSTREGISTER_PORTABLE));

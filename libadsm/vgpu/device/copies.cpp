@@ -212,6 +212,21 @@ CUresult calls::Memcpy3DAsync(const CUDA_MEMCPY3D* description, CUstream stream)
               {it.WidthInBytes, it.Height, it.Depth}, stream);
 }
 
+CUresult calls::MemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, std::size_t* bytes, std::size_t count,
+                                 CUmemcpyAttributes* attributes, std::size_t* firstCopies,
+                                 std::size_t attributeCount, CUstream stream) {
+  require(stream != nullptr && stream != CU_STREAM_LEGACY, "a batch cannot go in the legacy stream");
+  require(attributeCount == 1 && count >= 1 && input(firstCopies) == 0 &&
+              input(attributes).srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
+          "virtual GPUs take a batch with one set of attributes, in stream order");
+  // Backwards, since a batch promises no order.
+  while (count-- > 0) {
+    copy({.type = CU_MEMORYTYPE_UNIFIED, .device = to[count]},
+         {.type = CU_MEMORYTYPE_UNIFIED, .device = from[count]}, {bytes[count]}, stream);
+  }
+  return CUDA_SUCCESS;
+}
+
 CUresult calls::MemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t bytes, CUstream stream) {
   return fill({.device = to}, value, {bytes}, stream);
 }
