@@ -61,8 +61,9 @@ TEST(RandomProgramsAsACheck, FailUnderAProtocolThatDropsOneCopy) {
   inProcess({{"PROTOCOL", plugIn}, {"DEVICES", "virtual:2"}, {"SPLIT", "always"}, {"VIRTUAL_CHECK", "1"}},
             [] {
               std::string failures;
-              for (std::uint64_t seed = 1; seed <= 10 && failures.empty(); ++seed)
-                failures = run({.seed = seed});
+              for (std::uint64_t seed = 1; seed <= 10 && failures.empty(); ++seed) {
+                failures = run({.seed = seed, .storesPointers = false});
+              }
               EXPECT_TRUE(failures.starts_with("wrong byte")) << failures;
             });
 }

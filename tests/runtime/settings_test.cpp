@@ -19,7 +19,8 @@ TEST(Settings, SizesTakeAnyUsualSpelling) {
   for (const char* size : {"262144", "256K", "256k", "256KiB", "256 kb", " 256K\r\n"}) {
     EXPECT_EQ(parse("ADSM_BLOCK_SIZE", size).blockSize, 262144) << size;
   }
-  for (const char* size : {"0", "-4K", "4097", "4X", "K", "2G", "1.5M", "18446744073709551616", "16777216T"}) {
+  for (const char* size :
+       {"0", "-4K", "4097", "4X", "K", "2G", "1.5M", "18446744073709551616", "16777216T"}) {
     EXPECT_THROW(parse("ADSM_BLOCK_SIZE", size), Error) << size;
   }
 }
