@@ -11,7 +11,7 @@ declare -A packages=(
 )
 
 # Without conda's own GCC: CUDA programs are built with the system's, as libadsm is.
-conda_packages=(cuda-nvcc-impl cuda-version=13.0)
+conda_packages=(cuda-nvcc-impl cuda-profiler-api cuda-version=13.0)
 conda_folder=${XDG_DATA_HOME:-$HOME/.local/share}/adsm/cuda
 
 say() { echo "dev: $*" >&2; }
