@@ -29,6 +29,7 @@ void printOnce(const std::string& message) {
 bool speaksForItself(const Error& error) {
   switch (error.code()) {
     case adsmErrorInvalidValue:
+      return error.driverResult() == 0;  // the driver's may be about a call of adsm's
     case adsmErrorOutOfMemory:
     case adsmErrorInvalidLaunch:
     case adsmErrorInvalidHandle:
