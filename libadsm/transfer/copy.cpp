@@ -5,6 +5,13 @@ namespace {
 
 constexpr std::uint64_t largestPitch = INT32_MAX;  // CU_DEVICE_ATTRIBUTE_MAX_PITCH on every GPU since Fermi
 
+// The driver wants all of a rectangle's span mapped, and a wide gap between rows may hold a chunk that is
+// not.
+bool suitsRectangle(Side side, std::uint64_t width) {
+  constexpr std::uint64_t widestGap = (std::uint64_t{2} << 20) - 1;
+  return side.pitch <= largestPitch && (side.onHost || side.pitch - width <= widestGap);
+}
+
 CUresult copyRun(const driver::Driver& driver, CUstream stream, Side to, Side from, std::uint64_t bytes) {
   if (from.onHost) return driver.MemcpyHtoDAsync(to.address, pointerTo(from.address), bytes, stream);
   if (to.onHost) return driver.MemcpyDtoHAsync(pointerTo(to.address), from.address, bytes, stream);
@@ -16,7 +23,7 @@ CUresult copyRun(const driver::Driver& driver, CUstream stream, Side to, Side fr
 void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std::uint64_t width,
                  std::uint64_t rows) {
   const driver::Driver& driver = device.use();
-  if (rows == 1 || std::max(to.pitch, from.pitch) > largestPitch) {
+  if (rows == 1 || !suitsRectangle(to, width) || !suitsRectangle(from, width)) {
     for (std::uint64_t row = 0; row < rows; ++row, to.address += to.pitch, from.address += from.pitch) {
       device.check(copyRun(driver, stream, to, from, width), "copy memory");
     }
@@ -39,9 +46,13 @@ void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std:
 void enqueueFill(const Device& device, CUstream stream, Side to, std::uint8_t value, std::uint64_t width,
                  std::uint64_t rows) {
   const driver::Driver& driver = device.use();
-  device.check(rows == 1 ? driver.MemsetD8Async(to.address, value, width, stream)
-                         : driver.MemsetD2D8Async(to.address, to.pitch, value, width, rows, stream),
-               "fill memory");
+  if (rows > 1 && suitsRectangle(to, width)) {
+    return device.check(driver.MemsetD2D8Async(to.address, to.pitch, value, width, rows, stream),
+                        "fill memory");
+  }
+  for (std::uint64_t row = 0; row < rows; ++row, to.address += to.pitch) {
+    device.check(driver.MemsetD8Async(to.address, value, width, stream), "fill memory");
+  }
 }
 
 void CopyBatch::add(Side to, Side from, std::uint64_t width, std::uint64_t rows) {

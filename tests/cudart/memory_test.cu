@@ -103,6 +103,21 @@ TEST(Memory, RectanglesLeaveTheBytesAroundThemAlone) {
   EXPECT_CUDA(cudaFree(device));
 }
 
+TEST(Memory, RowsMayLieFarApartWithUntouchedMemoryBetween) {
+  constexpr std::size_t pitch = 8 << 20, row = 2 * sizeof(int);
+  int* device = nullptr;
+  Values host(6, -1);
+  ASSERT_CUDA(cudaMalloc(&device, 3 * pitch));
+  EXPECT_CUDA(cudaMemcpy2D(device, pitch, ramp().data(), row, row, 3, cudaMemcpyHostToDevice));
+  EXPECT_CUDA(cudaMemset2D(device, pitch, 0xff, sizeof(int), 3));
+  EXPECT_CUDA(cudaMemcpy2D(host.data(), row, device, pitch, row, 3, cudaMemcpyDeviceToHost));
+  EXPECT_EQ(host, (Values{-1, 1, -1, 3, -1, 5}));
+  // Never written, so adsm itself has to clear these rows.
+  EXPECT_CUDA(cudaMemcpy2D(host.data(), row, device + 8, pitch, row, 3, cudaMemcpyDeviceToHost));
+  EXPECT_EQ(host, Values(6, 0));
+  EXPECT_CUDA(cudaFree(device));
+}
+
 TEST(Memory, ABoxIsCopiedBetweenItsPositions) {
   constexpr std::size_t row = 3 * sizeof(int);
   cudaPitchedPtr device{};
