@@ -5,6 +5,9 @@
 #include <cfenv>
 #include <cmath>
 #include <cstdint>
+#include <limits>
+#include <optional>
+#include <type_traits>
 
 namespace adsm::vgpu {
 namespace {
@@ -46,8 +49,36 @@ std::uint64_t round(bool negative, std::uint64_t significand, int exponent, cons
   return format.pack(negative, std::min(magnitude, format.infinity() - (nearest || outwards ? 0 : 1)));
 }
 
+// Changing the processor's mode is slow. Far from overflow and underflow, the nearest result's error can be
+// computed exactly, and its sign says whether to step to a neighbour.
+template <typename Real>
+std::optional<Real> fromNearest(int operation, int rounding, Real a, Real b) {
+  using Limits = std::numeric_limits<Real>;
+  constexpr Real smallest = Limits::min() / Limits::epsilon() / Limits::epsilon();
+  const auto ordinary = [](Real value) {
+    return std::abs(value) > smallest && std::abs(value) < 1 / smallest;
+  };
+  Real nearest = 0, error = 0;
+  if (operation == adsmAdd) {
+    nearest = a + b;
+    error = std::abs(a) >= std::abs(b) ? b - (nearest - a) : a - (nearest - b);
+  } else if (operation == adsmMultiply) {
+    nearest = a * b;
+    error = std::fma(a, b, -nearest);
+  } else if (operation == adsmDivide && ordinary(a)) {
+    nearest = a / b;
+    error = std::fma(-nearest, b, a) * std::copysign(Real{1}, b);
+  }
+  if (!ordinary(nearest)) return std::nullopt;
+  const bool upwards = rounding == adsmUp || (rounding == adsmToZero && nearest < 0);
+  if (upwards ? error <= 0 : error >= 0) return nearest;
+  using Bits = std::conditional_t<sizeof(Real) == sizeof(std::int32_t), std::int32_t, std::int64_t>;
+  return std::bit_cast<Real>(std::bit_cast<Bits>(nearest) + (upwards == (nearest > 0) ? 1 : -1));
+}
+
 template <typename Real>
 Real directed(int operation, int rounding, Real first, Real b, Real c) {
+  if (const std::optional<Real> quick = fromNearest(operation, rounding, first, b)) return *quick;
   static constexpr int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
   // Volatile keeps the arithmetic between the two changes of mode.
   volatile Real a = first;
