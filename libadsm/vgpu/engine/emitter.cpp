@@ -129,7 +129,7 @@ std::string Emitter::addressOf(const Operand& variable) {
   const auto plus = [&](std::uint64_t base) { return literal(base + variable.value); };
   if (variable.kind == Kind::localVariable) {
     const ptx::Space space = scope_.function.variables[variable.index].space;
-    const std::string offset = plus(scope_.frame.offsets[variable.index]);
+    std::string offset = plus(scope_.frame.offsets[variable.index]);
     if (space == ptx::Space::global || space == ptx::Space::constant)
       refuse("its variable is not the module's");
     if (space == ptx::Space::shared || scope_.frame.isKernelArgument[variable.index]) return offset;

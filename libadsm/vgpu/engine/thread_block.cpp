@@ -356,8 +356,10 @@ char* ThreadBlock::check(Warp& warp, unsigned lane, std::uint64_t address, Acces
 
   static constexpr const char* verbs[] = {"read", "write", "atomic access"};
   const auto refuse = [&](Failure failure, const char* why) {
+    char name[16]{};  // not a string, which failing would not free
+    ptx::nameOf(space).copy(name, sizeof name - 1);
     failAt(warp, lane, failure, "%s %s of %u bytes at %s address %#" PRIx64, why,
-           verbs[static_cast<int>(access.kind)], unsigned{access.size}, ptx::nameOf(space).data(), offset);
+           verbs[static_cast<int>(access.kind)], unsigned{access.size}, name, offset);
   };
   const auto within = [&](std::uint64_t begin, std::uint64_t end) {
     return offset >= begin && offset < end && access.size <= end - offset;
