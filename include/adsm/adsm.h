@@ -107,6 +107,23 @@ typedef struct {
 ADSM_API adsmError_t adsmGetDeviceCount(int* count);
 ADSM_API adsmError_t adsmGetDeviceInfo(adsmDeviceInfo* info, int device);
 
+/* Hints. A wrong one may cost time, and never changes a result.
+ *
+ * Launches of this thread, or in this stream, keep to the devices whose bits are set, unless their data needs
+ * more. A stream's hint comes before its thread's, and 0 takes a hint back. */
+ADSM_API adsmError_t adsmThreadSetDevices(uint32_t devices);
+ADSM_API adsmError_t adsmStreamSetDevices(adsmStream_t stream, uint32_t devices);
+
+typedef enum {
+  adsmLayoutAutomatic = 0,
+  adsmLayoutReplicated = 1, /* a split launch that only reads it gives each device all of it */
+  adsmLayoutBlock = 2,      /* one equal piece on each device */
+  adsmLayoutBlockCyclic = 3 /* blocks of `blockBytes`, dealt to the devices in turn */
+} adsmLayout_t;
+/* For the whole allocation that holds `ptr`. Split launches reach a distributed array where it lies, if the
+ * devices have peer access. */
+ADSM_API adsmError_t adsmSetLayout(const void* ptr, adsmLayout_t layout, size_t blockBytes);
+
 /* The counters of ADSM_STATS, so far. Set `size` to sizeof(adsmStats) before the call. */
 typedef struct {
   size_t size;

@@ -50,9 +50,9 @@ class Query {
     return access;
   }
 
-  double instructionsOf(const Work& work) {
-    double count = work.instructions;
-    for (NodeId iteration : work.iterations) count *= iterationsOf(iteration);
+  double iterationsOf(std::span<const NodeId> loops) {
+    double count = 1;
+    for (NodeId iteration : loops) count *= iterationsOf(iteration);
     return count;
   }
 
@@ -182,13 +182,18 @@ Footprint KernelAnalysis::footprint(const LaunchValues& launch, const Box& box) 
   const Summary& summary = state_->summary;
   const Provenance provenance(summary.graph, state_->pointerNodes, launch);
   Query query(summary, provenance, launch, box);
+  const double threads =
+      static_cast<double>(box.extent().volume()) * static_cast<double>(launch.block.volume());
   for (const SymbolicAccess& symbolic : summary.accesses) {
     auto access = query.accessOf(symbolic, symbolic.site.function == state_->kernel);
-    if (access) footprint.accesses.push_back(std::move(*access));
+    if (!access) continue;
+    const std::span loops(summary.work[symbolic.work].iterations);
+    access->executions = threads * query.iterationsOf(loops);
+    if (!loops.empty()) access->outerIterations = query.iterationsOf(loops.last(1));
+    footprint.accesses.push_back(std::move(*access));
   }
-  for (const Work& work : summary.work) footprint.instructions += query.instructionsOf(work);
-  footprint.instructions *=
-      static_cast<double>(box.extent().volume()) * static_cast<double>(launch.block.volume());
+  for (const Work& work : summary.work)
+    footprint.instructions += threads * work.instructions * query.iterationsOf(work.iterations);
   return footprint;
 }
 

@@ -66,6 +66,9 @@ struct Access {
   std::vector<std::uint64_t> bases;  // the pointers, from arguments or variables, that the address comes from
   std::vector<StridedRange> may;     // never too small
   std::vector<StridedRange> must;    // bytes that are certainly stored to, if the kernel does not fail
+  // Rough counts, for the planner: how often the box's threads make it, and how often the outermost loop
+  // around it goes round.
+  double executions = 0, outerIterations = 1;
 };
 
 struct Footprint {

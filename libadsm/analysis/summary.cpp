@@ -135,6 +135,7 @@ class Walk {
       }
       const bool isInnerLoop = block.loop == id && id != head;
       if (!isInnerLoop) context_.summary.work[work].instructions += block.end - block.begin;
+      work_ = work;
       for (Edge& out : isInnerLoop ? loop(std::move(edge)) : straightLine(edge)) {
         if (out.condition == never) continue;
         const bool stays = out.target != head && flow_.isInside(out.target, head);
@@ -228,7 +229,8 @@ class Walk {
       } else {
         if (const auto effect = memoryEffectOf(context_.module, instruction)) {
           const NodeId address = effect->address ? addressOf(instruction, *effect->address) : never;
-          context_.summary.accesses.push_back({{index_, index}, *effect, address, graph_.both(here, guard)});
+          context_.summary.accesses.push_back(
+              {{index_, index}, *effect, address, graph_.both(here, guard), work_});
         }
         frame_.execute(instruction);
       }
@@ -342,6 +344,7 @@ class Walk {
   const ptx::Function& function_;
   const Flow& flow_;
   Frame frame_;
+  std::size_t work_ = 0;  // of the block that is being walked
 };
 
 }  // namespace

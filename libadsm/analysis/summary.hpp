@@ -15,6 +15,7 @@ struct SymbolicAccess {
   MemoryEffect effect;
   NodeId address = never;    // with an effect of size 0, only the kind of memory that this points to counts
   NodeId condition = never;  // holds for exactly the threads and iterations that make the access
+  std::size_t work = 0;      // the entry of Summary::work for its nest of loops
 };
 
 // Instructions that run once for each iteration of the same nest of loops.

@@ -38,6 +38,8 @@ struct Claim {
   int device = 0;
   RangeSet touched;  // includes `written`
   RangeSet written;
+  RangeSet blank{};                // of `written`: the work fills it first, so it need not arrive
+  std::uint64_t scratchBytes = 0;  // of the window's scratch addresses
   mutable Notes notes{};
 };
 

@@ -113,7 +113,7 @@ void Coherence::bring(std::span<const Claim> claims, const RangeSet& skipped) {
       if (hasStayedInPlace(piece)) continue;
       Region& region = *piece.region;
       restrictHost(region, piece.written, Protection::none);
-      const bool wasThere = deliver(region, claim.device, piece.touched, skipped);
+      const bool wasThere = deliver(region, claim.device, piece.touched - claim.blank, skipped);
       const auto isOwn = [&](Range range) {
         return region.holders
             .where(range, [&](Holders holders) { return holders != Holders::only(claim.device); })
@@ -150,7 +150,10 @@ RangeSet Coherence::chunksFor(const Claim& claim) {
       needed.push_back(region.bytes.widened(overhang).contains(range) ? range : range & region.bytes);
     });
   }
-  return windows_[claim.device].chunksOf(RangeSet::unionOf(std::move(needed)));
+  const Window& window = windows_[claim.device];
+  RangeSet chunks = window.chunksOf(RangeSet::unionOf(std::move(needed)));
+  chunks.append({window.scratch(), window.scratch() + roundUp(claim.scratchBytes, window.chunkBytes())});
+  return chunks;
 }
 
 void Coherence::back(int device, const RangeSet& chunks) {
@@ -313,9 +316,8 @@ std::vector<std::pair<int, Range>> Coherence::placement(const Region& region, Ra
     pieces.back().second.end = piece.end;
   };
   const auto spread = [&](Range piece) {
-    constexpr std::uint64_t grain = 256;
     const int devices = region.bytes.size() >= spreadFrom_ ? machine_->size() : 1;
-    const std::uint64_t share = roundUp(region.bytes.size(), devices * grain) / devices;
+    const std::uint64_t share = evenShare(region.bytes.size(), devices);
     for (int device = 0; device < devices; ++device) {
       const std::uint64_t begin = region.bytes.begin + device * share;
       add(device, piece & Range{begin, begin + share});
@@ -331,17 +333,18 @@ std::vector<std::pair<int, Range>> Coherence::placement(const Region& region, Ra
   return pieces;
 }
 
-int Coherence::deviceHoldingMost(const RangeSet& ranges) {
+int Coherence::deviceHoldingMost(const RangeSet& ranges, std::uint32_t among, int preferred) {
   if (machine_->size() == 1) return 0;
   std::array<std::uint64_t, ADSM_MAX_DEVICES> held{};
   directory_.forEach(ranges, [&](const Region& region, const RangeSet& inside) {
     region.holders.forEach(inside.hull(), [&](Range piece, Holders holders) {
-      for (std::uint32_t rest = holders.devices(); rest != 0; rest &= rest - 1) {
+      for (std::uint32_t rest = holders.devices() & among; rest != 0; rest &= rest - 1) {
         held[std::countr_zero(rest)] += piece.size();
       }
     });
   });
-  return static_cast<int>(std::max_element(held.begin(), held.end()) - held.begin());
+  const auto most = std::ranges::max_element(held);
+  return *most == held[preferred] ? preferred : static_cast<int>(most - held.begin());
 }
 
 void Coherence::send(Region& region, Range range) {

@@ -39,16 +39,17 @@ class Coherence {
 
   // ---- Device work: prepare, queue each claim's operation after its fences, and commit it.
 
-  // Brings each claim's bytes to its device, but for `skipped`. Claims must not write what another writes.
-  // If this throws, or no commit follows, nothing is lost.
+  // Brings each claim's bytes to its device, but for `skipped`. Of two claims that write the same byte, the
+  // one that is committed last keeps it. If this throws, or no commit follows, nothing is lost.
   Conflicts prepare(std::span<const Claim> claims, const RangeSet& skipped);
   void commit(const Claim& claim, Fence done, bool signalling = false);
 
   // Cuts a range of one region by the device that holds each piece, or else should.
   std::vector<std::pair<int, Range>> placement(const Region& region, Range range) const;
-  int deviceHoldingMost(const RangeSet& ranges);
-  int deviceHoldingMost(const Claim& claim) {
-    return isInPlace(claim) ? claim.device : deviceHoldingMost(claim.touched);
+  // `among` has a bit for each device that will do, and `preferred` wins a tie.
+  int deviceHoldingMost(const RangeSet& ranges, std::uint32_t among = UINT32_MAX, int preferred = 0);
+  int deviceHoldingMost(const Claim& claim, std::uint32_t among, int preferred) {
+    return isInPlace(claim) ? claim.device : deviceHoldingMost(claim.touched, among, preferred);
   }
 
   // Runs something that has the driver allocate on a device, evicting for as long as memory is what it lacks.

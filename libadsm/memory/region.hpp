@@ -7,6 +7,7 @@
 
 #include "libadsm/memory/range_map.hpp"
 #include "libadsm/memory/uses.hpp"
+#include "libadsm/transfer/layout.hpp"
 #include "os/twin_mapping.hpp"
 
 namespace adsm::memory {
@@ -51,6 +52,7 @@ struct Region {
   Uses uses;
   Fence signalling;           // its latest kernel that may expect to talk to the CPU while it runs
   std::uint64_t version = 0;  // changes whenever its content may
+  Layout layout;
   bool hasHostPages = false;
   bool freed = false;  // but queued work may still use it
 

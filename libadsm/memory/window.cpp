@@ -21,11 +21,11 @@ Window::Window(transfer::Machine& machine, int device, Range arena, Counters& co
   device_.check(
       driver.MemGetAllocationGranularity(&chunkBytes_, &properties_, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
       "ask for the size of a device's pages");
-  const Range covered = arena.roundedOut(chunkBytes_);
+  covered_ = Range{arena.begin, scratch() + arena.size() / 8}.roundedOut(chunkBytes_);
   CUdeviceptr base = 0;
-  device_.check(driver.MemAddressReserve(&base, covered.size(), chunkBytes_, 0, 0),
+  device_.check(driver.MemAddressReserve(&base, covered_.size(), chunkBytes_, 0, 0),
                 "reserve a device's addresses for shared memory (is ulimit -v set?)");
-  offset_ = base - covered.begin;
+  offset_ = base - covered_.begin;
 }
 
 RangeSet Window::chunksOf(const RangeSet& ranges) const {
@@ -93,7 +93,7 @@ RangeSet Window::mapped(Range range) const {
 
 RangeSet Window::leastUsed(const RangeSet& keep, std::uint64_t bytes) const {
   std::vector<std::pair<std::uint64_t, Range>> candidates;
-  for (const Range run : mapped(arena_.roundedOut(chunkBytes_)) - keep) {
+  for (const Range run : mapped(covered_) - keep) {
     lastUse_.forEach(run, [&](Range piece, std::uint64_t time) { candidates.emplace_back(time, piece); });
   }
   std::stable_sort(candidates.begin(), candidates.end(),

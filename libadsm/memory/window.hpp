@@ -17,6 +17,10 @@ class Window {
 
   std::uint64_t offset() const { return offset_; }  // device address minus host address
   std::uint64_t chunkBytes() const { return chunkBytes_; }
+  std::uint64_t mappedBytes() const { return mappedBytes_; }
+  // Addresses past the arena, for the runtime's own use during one launch. They are mapped and evicted like
+  // the others.
+  std::uint64_t scratch() const { return roundUp(arena_.end, chunkBytes_); }
   RangeSet chunksOf(const RangeSet& ranges) const;
 
   // Backs these chunks, and counts them as just used. Returns how many bytes of them did not fit.
@@ -32,7 +36,7 @@ class Window {
   std::uint64_t back(Range chunks);
 
   const transfer::Device& device_;
-  Range arena_;
+  Range arena_, covered_;
   Counters& counters_;
   CUmemAllocationProp properties_{};
   std::vector<CUmemAccessDesc> grants_;

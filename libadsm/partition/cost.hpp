@@ -2,6 +2,8 @@
 // predict no time.
 #pragma once
 
+#include <span>
+
 #include "libadsm/partition/plan.hpp"
 
 namespace adsm::partition {
@@ -9,22 +11,54 @@ namespace adsm::partition {
 // Under `auto`, arrays from this size up are expected to be split, and are spread before their first launch.
 inline constexpr std::uint64_t likelySplitBytes = std::uint64_t{16} << 20;
 
+inline constexpr double secondsPerSubLaunch = 8e-6;
+inline constexpr double bytesPerRemoteAccess = 16;  // a link's smallest packet
+inline constexpr double launchesPerReplica = 4;     // that a copy is expected to serve
+
 class CostModel {
  public:
-  CostModel(const LaunchPlan::Part& whole, const PlanRequest& request);
+  // Only the bytes of `live`, which are those of so many allocations, take time and memory.
+  CostModel(const PlanRequest& request, StridedSet live, std::size_t allocations);
 
-  bool fitsOneDevice() const;
-  bool couldGain() const;  // whether even a perfect split would beat one device
-  double seconds(const LaunchPlan& plan) const;
-  // For a launch that is split whatever it costs: more devices first, then less traffic.
-  bool spreadsBetter(const LaunchPlan& plan, const LaunchPlan& other) const;
-  bool isIdeal(const LaunchPlan& plan) const;  // no other axis could do noticeably better
+  double secondsFor(const LaunchPlan::Part& part) const;
+  // Whether a split could not gain, even if one device had to fetch all the data from the others.
+  bool isTiny(const LaunchPlan::Part& whole) const;
+  std::uint64_t memoryFor(const StridedSet& touched) const;
+  bool fits(const LaunchPlan& plan) const;
+
+  // Fills in the plan's seconds, its devices and its replicated bytes.
+  void price(LaunchPlan& plan) const;
+  // No other cut for as many devices could do noticeably better.
+  bool isIdeal(const LaunchPlan& plan) const;
 
  private:
-  double extraBytes(const LaunchPlan& plan) const;
+  double waste(const LaunchPlan& plan) const;
 
   const PlanRequest& request_;
-  double wholeBytes_, wholeSeconds_;
+  StridedSet live_;
+  std::size_t allocations_;
+};
+
+// The `count` devices that work best together, by ascending index: fast ones, then those with fast links.
+std::vector<DeviceModel> bestDevices(std::vector<DeviceModel> devices, std::size_t count);
+
+// What it takes to bring a plan's data from the devices that have it; `held` has their valid bytes, by index.
+// Bytes that only the host has cost every plan the same.
+double secondsToGather(const LaunchPlan& plan, std::span<const StridedSet> held,
+                       std::span<const DeviceModel> devices);
+
+// Keeps to one of a launch's plans while it is repeated, and now and then asks whether another would be
+// better. The longer it has been repeated, the more it is worth moving its data.
+class Habit {
+ public:
+  // Called once for each launch. `gather` is secondsToGather, and is seldom called.
+  std::size_t choose(std::span<const LaunchPlan> plans,
+                     const std::function<double(const LaunchPlan&)>& gather);
+
+ private:
+  std::uint64_t launches_ = 0;
+  std::size_t current_ = 0;
+  bool onTrial_ = false;
 };
 
 }  // namespace adsm::partition

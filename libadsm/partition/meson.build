@@ -4,5 +4,6 @@ rewrite_sources = files('rewrite.cpp', 'rewrite/access.cpp', 'rewrite/builtins.c
 rewrite_library = static_library('rewrite', rewrite_sources, include_directories: includes, dependencies: ptx)
 rewrite = declare_dependency(link_with: rewrite_library, dependencies: ptx)
 
-planner_library = static_library('planner', 'cost.cpp', 'cover.cpp', 'plan.cpp', dependencies: transfer)
-planner = declare_dependency(link_with: planner_library, dependencies: transfer)
+planner_library = static_library('planner', 'combine.cpp', 'cost.cpp', 'cover.cpp', 'iterations.cpp', 'kernel_form.cpp', 'ladder.cpp',
+  'plan.cpp', 'staging.cpp', 'strided_set.cpp', 'survey.cpp', dependencies: [transfer, analysis, rewrite, fmt])
+planner = declare_dependency(link_with: planner_library, dependencies: [transfer, analysis, rewrite])

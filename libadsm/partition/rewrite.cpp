@@ -50,8 +50,8 @@ void checkNames(const auto& items) {
 class Extractor {
  public:
   Extractor(const ptx::Module& source, std::uint32_t kernel, const std::vector<RangeCheck>& checks,
-            RewrittenKernel& result)
-      : source_(source), kernel_(kernel), checks_(checks), result_(result) {}
+            const std::vector<Detour>& detours, RewrittenKernel& result)
+      : source_(source), kernel_(kernel), checks_(checks), detours_(detours), result_(result) {}
 
   // The kernel is function 0, and the Environment variable 0.
   ptx::Module extract() {
@@ -148,7 +148,7 @@ class Extractor {
     const std::vector<bool> wrapped = callsNeedingWrapper(source_, function, origins);
     Editor editor(function);
     std::optional<LaunchParameter> launch;
-    if (original == kernel_) launch.emplace(editor, checks_);
+    if (original == kernel_) launch.emplace(editor, checks_, detours_);
     editor.rebuild([&](Instruction& instruction, std::uint32_t position) {
       if (crossesConstantSpace(function, instruction))
         return adaptConstantCrossing(editor, instruction, origins);
@@ -245,6 +245,7 @@ class Extractor {
   const ptx::Module& source_;
   std::uint32_t kernel_;
   const std::vector<RangeCheck>& checks_;
+  const std::vector<Detour>& detours_;
   RewrittenKernel& result_;
   ptx::Module module_;
   // Each from an index in the source:
@@ -288,7 +289,7 @@ std::uint64_t functionAddress(std::uint32_t function) {
 }
 
 RewrittenKernel rewrite(const ptx::Module& module, std::uint32_t kernel,
-                        const std::vector<RangeCheck>& checks) {
+                        const std::vector<RangeCheck>& checks, const std::vector<Detour>& detours) {
   const ptx::Function& original = module.functions.at(kernel);
   if (!original.isKernel || !original.defined)
     throw ptx::FormatError(original.name + " is not a kernel that this module defines");
@@ -298,7 +299,7 @@ RewrittenKernel rewrite(const ptx::Module& module, std::uint32_t kernel,
     }
   }
   RewrittenKernel result;
-  ptx::Module rewritten = Extractor(module, kernel, checks, result).extract();
+  ptx::Module rewritten = Extractor(module, kernel, checks, detours, result).extract();
   for (ptx::Function& function : rewritten.functions) translateAddresses(function);
   finishEnvironment(rewritten, result.variables.size());
   makeRoomForParameters(rewritten, rewritten.functions.front());

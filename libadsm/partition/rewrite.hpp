@@ -5,7 +5,9 @@
 // unchanged.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,7 +28,16 @@ struct RangeCheck {
 // a matrix load or store, in global or generic space.
 bool isCheckable(const ptx::Instruction& instruction);
 
-// The rewritten kernel has one more parameter, aligned to 8: a SubGrid, then one Bounds for each slot.
+// A load or store in the kernel's own body that, inside one allocation, goes to the device that owns the
+// address.
+struct Detour {
+  ptx::Site site;
+  std::uint32_t slot = 0;  // the index of a RouteTable
+  bool operator==(const Detour&) const = default;
+};
+
+// The rewritten kernel has one more parameter, aligned to 8: a SubGrid, then one Bounds for each slot of a
+// check, then one RouteTable for each slot of a detour.
 struct SubGrid {
   ptx::Dim3 firstBlock;  // added to %ctaid
   ptx::Dim3 grid;        // read in place of %nctaid
@@ -34,6 +45,20 @@ struct SubGrid {
 struct Bounds {
   std::uint64_t begin = 0, end = 0;  // host addresses
   bool operator==(const Bounds&) const = default;
+};
+
+// Block i of an allocation belongs to owner i % owners. The kernel divides by multiplying.
+struct RouteTable {
+  static constexpr unsigned unitBits = 7;  // it counts in units of 128 bytes, and a block has two or more
+  static constexpr std::uint64_t largestAllocation = std::uint64_t{1} << (32 + unitBits);
+  static constexpr std::size_t mostArgumentBytes = 16 << 10;  // of a kernel that has room for the tables
+
+  // There are two or more owners. `starts` has, for each, the device address of `begin` in its window.
+  RouteTable(std::uint64_t first, std::uint64_t size, std::uint64_t blockBytes,
+             std::span<const std::uint64_t> starts);
+
+  std::uint64_t begin, bytes, perBlock, owners, perOwners;
+  std::array<std::uint64_t, 16> ownersBegin{};
 };
 
 // A thread that fails a RangeCheck fills this in, in pinned host memory, and traps.
@@ -76,6 +101,6 @@ std::uint64_t functionAddress(std::uint32_t function);
 // Throws ptx::FormatError, naming the instruction, if the kernel uses an address in a way that cannot be
 // rewritten.
 RewrittenKernel rewrite(const ptx::Module& module, std::uint32_t kernel,
-                        const std::vector<RangeCheck>& checks);
+                        const std::vector<RangeCheck>& checks, const std::vector<Detour>& detours = {});
 
 }  // namespace adsm::partition

@@ -60,6 +60,8 @@ struct Context {
   std::optional<bool> splittingWorks;  // the self-test's verdict
   bool hasForeignCode = false;         // cudaMalloc gives ordinary device memory
   bool mayHaveForeignWork = false;     // the driver's streams may hold work that no fence knows of
+  bool hasDeviceHeap = false;          // some kernel calls malloc
+  std::uint64_t layoutEpoch = 0;       // changes with each hint for an array
   std::multimap<const void*, Scope> scopes;
   std::vector<Range> textures;
   std::uint64_t textureEpoch = 0;

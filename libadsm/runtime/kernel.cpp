@@ -16,6 +16,14 @@ Error noSuchKernel(const Module& module, const std::string& name) {
   return {adsmErrorInvalidKernel, fmt::format("{} has no kernel named {}", module.name(), name)};
 }
 
+CUdeviceptr globalOf(const transfer::Device& device, CUmodule module, const char* name) {
+  CUdeviceptr address = 0;
+  device.check(device.use().ModuleGetGlobal(&address, nullptr, module, name), "find a module's variable");
+  return address;
+}
+
+}  // namespace
+
 CUmodule loadPtx(const transfer::Device& device, const std::string& ptx, const std::string& kernel) {
   std::array<char, 4096> log{};
   std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
@@ -27,14 +35,6 @@ CUmodule loadPtx(const transfer::Device& device, const std::string& ptx, const s
                                    log[0] != '\0' ? fmt::format(" ({})", log.data()) : ""));
   return module;
 }
-
-CUdeviceptr globalOf(const transfer::Device& device, CUmodule module, const char* name) {
-  CUdeviceptr address = 0;
-  device.check(device.use().ModuleGetGlobal(&address, nullptr, module, name), "find a module's variable");
-  return address;
-}
-
-}  // namespace
 
 std::string readableName(const std::string& symbol) {
   const std::unique_ptr<char, decltype(&std::free)> demangled(
@@ -62,7 +62,10 @@ void Kernel::findInIr(Context& context) {
   if (!index || !ir.functions[*index].isKernel) throw noSuchKernel(module_, name_);
   index_ = *index;
   std::vector<Range> constants;
-  for (const std::uint32_t variable : ptx::reachOf(ir, index_).variables) {
+  const ptx::Reach reach = ptx::reachOf(ir, index_);
+  for (const std::uint32_t function : reach.functions)
+    context.hasDeviceHeap = context.hasDeviceHeap || ir.functions[function].name == "malloc";
+  for (const std::uint32_t variable : reach.variables) {
     if (!partition::livesInArena(ir, variable)) continue;
     const std::uint64_t address = module_.place(context, variable);
     if (ir.variables[variable].space == ptx::Space::constant) {
@@ -70,7 +73,7 @@ void Kernel::findInIr(Context& context) {
     }
   }
   constants_ = RangeSet::unionOf(std::move(constants));
-  analysis_ = std::make_unique<analysis::KernelAnalysis>(ir, index_);
+  form_.emplace(ir, index_);
   parameters_ = ptx::parameterLayout(ir.functions[index_]);
 }
 
@@ -94,13 +97,14 @@ void Kernel::findInDriver(Context& context) {
   parameters_ = std::move(layout);
 }
 
-LoadedKernel& Kernel::load(Context& context, const std::vector<partition::RangeCheck>& checks, int device) {
+LoadedKernel& Kernel::load(Context& context, const partition::Variant& wanted, int device) {
   auto variant = std::find_if(variants_.begin(), variants_.end(),
-                              [&](const Variant& own) { return own.checks == checks; });
+                              [&](const Variant& own) { return own.what == wanted; });
   if (variant == variants_.end()) {
     try {
-      variant =
-          variants_.insert(variant, {checks, partition::rewrite(module_.ir(context), index_, checks), {}});
+      const ptx::Module& ir = (wanted.byIteration ? *form_->byIteration() : *form_).module();
+      variant = variants_.insert(variant,
+                                 {wanted, partition::rewrite(ir, index_, wanted.checks, wanted.detours), {}});
     } catch (const ptx::FormatError& error) {
       throw Error(adsmErrorInvalidModule,
                   fmt::format("cannot run kernel {}: {}", readableName(name_), error.what()));

@@ -9,8 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "libadsm/analysis/footprint.hpp"
-#include "libadsm/partition/plan.hpp"
+#include "libadsm/partition/cost.hpp"
 #include "libadsm/runtime/context.hpp"
 
 namespace adsm::runtime {
@@ -33,20 +32,38 @@ struct LoadedKernel {
   transfer::FenceSet launches;  // which may still read the constants
 };
 
+CUmodule loadPtx(const transfer::Device& device, const std::string& ptx, const std::string& kernel);
+
 // A plan, as the directory and the devices take it.
 struct PreparedLaunch {
   partition::LaunchPlan plan;
-  std::vector<memory::Claim> claims;       // one for each part
-  bool firstDeviceOnly = false;            // it uses what only that device has
-  bool outside = false;                    // it has effects that the directory cannot order
-  std::optional<std::uint64_t> heapEpoch;  // if the plan depends on what is allocated
-  std::uint64_t textureEpoch = 0;
+  // One for each part, with the device that it does run on; then one for each owner of each route.
+  std::vector<memory::Claim> claims;
+  RangeSet overwritten;
+  bool outside = false;  // it has effects that the directory cannot order
   mutable transfer::Fence lastRun;
+};
+
+// The plans for one grid and one set of arguments, and what they rest on.
+struct KnownLaunch {
+  struct Question {
+    Range range;
+    std::vector<partition::Allocation> answer;
+  };
+
+  std::vector<partition::LaunchPlan> choices;
+  partition::Habit habit;
+  std::optional<std::size_t> chosen;
+  PreparedLaunch prepared;  // of the chosen one
+  std::vector<Question> asked;
+  std::uint64_t allocationEpoch = 0, textureEpoch = 0;
 };
 
 struct LaunchShape {
   ptx::Dim3 grid, block;
   partition::SplitMode mode = partition::SplitMode::automatic;
+  bool cooperative = false;
+  std::uint32_t devices = 0;  // the hint
 };
 
 class Kernel {
@@ -58,11 +75,11 @@ class Kernel {
   const ptx::ParameterLayout& parameters(Context& context);
 
   // The rest is for a kernel with PTX, once `parameters` has been called.
-  const analysis::KernelAnalysis& analysis() const { return *analysis_; }
-  bool communicates() const { return analysis_->traits().communicates; }
+  const analysis::KernelAnalysis& analysis() const { return form_->analysis(); }
+  bool communicates() const { return form_->traits().communicates; }
   // Valid until the next call.
   PreparedLaunch& plan(Context& context, const LaunchShape& shape, std::span<const std::byte> arguments);
-  LoadedKernel& load(Context& context, const std::vector<partition::RangeCheck>& checks, int device);
+  LoadedKernel& load(Context& context, const partition::Variant& wanted, int device);
 
   CUfunction onFirstDevice(Context& context);  // with or without PTX
   void setAttribute(Context& context, CUfunction_attribute attribute, int value);
@@ -71,16 +88,14 @@ class Kernel {
 
  private:
   struct Variant {
-    std::vector<partition::RangeCheck> checks;
+    partition::Variant what;
     partition::RewrittenKernel code;
     std::map<int, LoadedKernel> loaded;  // by device
   };
 
   void findInIr(Context& context);
   void findInDriver(Context& context);
-  PreparedLaunch makePlan(Context& context, const LaunchShape& shape, std::span<const std::byte> arguments);
-  analysis::Footprint footprint(const Context& context, const analysis::LaunchValues& values,
-                                const analysis::Box& box) const;
+  KnownLaunch makePlans(Context& context, const LaunchShape& shape, std::span<const std::byte> arguments);
   LoadedKernel loadOn(Context& context, const partition::RewrittenKernel& code, transfer::Device& device);
 
   Module& module_;
@@ -88,9 +103,9 @@ class Kernel {
   std::optional<ptx::ParameterLayout> parameters_;
   std::uint32_t index_ = 0;
   CUfunction native_ = nullptr;
-  std::unique_ptr<analysis::KernelAnalysis> analysis_;
+  std::optional<partition::KernelForm> form_;
   RangeSet constants_;
-  std::unordered_map<std::string, PreparedLaunch> plans_;
+  std::unordered_map<std::string, KnownLaunch> plans_;
   std::list<Variant> variants_;
   std::map<CUfunction_attribute, int> attributes_;
 };

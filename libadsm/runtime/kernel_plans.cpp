@@ -3,28 +3,26 @@
 
 #include <cstring>
 
+#include "libadsm/runtime/device_models.hpp"
 #include "libadsm/runtime/kernel.hpp"
 #include "libadsm/runtime/module.hpp"
 
 namespace adsm::runtime {
 namespace {
 
-using analysis::Access;
+using partition::LaunchPlan;
+using partition::StridedSet;
 
 constexpr std::size_t mostPlansKept = 256;
 
 // An argument that the kernel follows, and that points to nothing that adsm knows.
-std::string findStrayPointer(Context& context, const analysis::Footprint& footprint,
+std::string findStrayPointer(Context& context, std::span<const std::uint64_t> pointers,
                              const ptx::ParameterLayout& layout, std::span<const std::byte> arguments) {
   for (std::size_t index = 0; index < layout.slots.size(); ++index) {
     std::uint64_t value = 0;
     if (layout.slots[index].size != sizeof value) continue;
     std::memcpy(&value, &arguments[layout.slots[index].offset], sizeof value);
-    const auto follows = [value](const Access& access) {
-      return std::ranges::count(access.bases, value) != 0 ||
-             std::ranges::count(access.may, value, &analysis::StridedRange::start) != 0;
-    };
-    if (std::ranges::none_of(footprint.accesses, follows) || context.heap.find(value) ||
+    if (std::ranges::count(pointers, value) == 0 || context.heap.find(value) ||
         context.heap.find(value - 1) || context.outside.find(pointerTo(value))) {
       continue;
     }
@@ -35,87 +33,135 @@ std::string findStrayPointer(Context& context, const analysis::Footprint& footpr
   return {};
 }
 
+std::vector<partition::Allocation> allocationsIn(Context& context, Range range) {
+  std::vector<partition::Allocation> found;
+  context.coherence.directory().forEach(
+      range, [&](const memory::Region& region) { found.push_back({region.bytes, region.layout}); });
+  return found;
+}
+
+// The heap of a kernel's malloc is one device's own, like foreign memory.
+bool outsideIsPortable(const Context& context) {
+  return !context.hasForeignCode && !context.mayHaveForeignWork && !context.hasDeviceHeap;
+}
+
+// Changes whenever an answer of allocationsIn may.
+std::uint64_t allocationEpoch(const Context& context) {
+  return context.heap.epoch() + context.layoutEpoch;
+}
+
+bool stillHolds(Context& context, KnownLaunch& known) {
+  if (known.textureEpoch != context.textureEpoch) return false;
+  if (known.allocationEpoch == allocationEpoch(context)) return true;
+  for (const auto& [range, answer] : known.asked) {
+    if (allocationsIn(context, range) != answer) return false;
+  }
+  known.allocationEpoch = allocationEpoch(context);
+  return true;
+}
+
+// For each device, the valid bytes that it has of the allocations that the planner asked about.
+std::vector<StridedSet> holdings(Context& context, const KnownLaunch& known) {
+  std::vector<Range> wanted;
+  for (const auto& [range, answer] : known.asked) wanted.push_back(range);
+  std::vector<RangeSet> held(context.machine->size());
+  context.coherence.directory().forEach(
+      RangeSet::unionOf(std::move(wanted)), [&](const memory::Region& region, const RangeSet& inside) {
+        region.holders.forEach(inside.hull(), [&](Range piece, memory::Holders holders) {
+          for (int device = 0; device < std::ssize(held) && !holders.isNeverWritten(); ++device) {
+            if (holders.has(device)) held[device].append(piece);
+          }
+        });
+      });
+  return {held.begin(), held.end()};
+}
+
+memory::Claim claimFor(const partition::Use& use) {
+  return {use.device, use.touched.runs(), use.written.runs()};
+}
+
+PreparedLaunch prepare(const LaunchPlan& plan, const analysis::KernelTraits& traits) {
+  PreparedLaunch prepared{.plan = plan,
+                          .overwritten = plan.overwritten.runs(),
+                          .outside = plan.goesOutside || traits.usesTextures || traits.prints};
+  for (const LaunchPlan::Part& part : plan.parts) {
+    memory::Claim& claim = prepared.claims.emplace_back(claimFor(part));
+    claim.scratchBytes = plan.scratchBytes(part.device);
+    for (const LaunchPlan::Merge& merge : plan.merges) {
+      if (merge.combiner.operation != partition::Combiner::Operation::store &&
+          (merge.others >> part.device & 1) != 0)
+        claim.blank = claim.blank | RangeSet(merge.bytes);
+    }
+  }
+  for (const LaunchPlan::Route& route : plan.routes)
+    std::ranges::transform(route.owners, std::back_inserter(prepared.claims), claimFor);
+  return prepared;
+}
+
 }  // namespace
 
 PreparedLaunch& Kernel::plan(Context& context, const LaunchShape& shape,
                              std::span<const std::byte> arguments) {
-  const std::vector<bool>& relevant = analysis_->traits().relevantArguments;
+  const std::vector<bool>& relevant = form_->traits().relevantArguments;
   std::string key;
-  key.reserve(2 * sizeof(ptx::Dim3) + 1 + arguments.size());
+  key.reserve(sizeof shape + arguments.size());
   for (const ptx::Dim3& extent : {shape.grid, shape.block})
     key.append(reinterpret_cast<const char*>(&extent), sizeof extent);
-  key += static_cast<char>(shape.mode);
+  key.append(reinterpret_cast<const char*>(&shape.devices), sizeof shape.devices);
+  key += {static_cast<char>(shape.mode), static_cast<char>(shape.cooperative),
+          static_cast<char>(outsideIsPortable(context))};
   for (std::size_t byte = 0; byte < arguments.size(); ++byte) {
     if (relevant[byte]) key += static_cast<char>(arguments[byte]);
   }
 
-  const auto known = plans_.find(key);
-  if (known != plans_.end() &&
-      known->second.heapEpoch.value_or(context.heap.epoch()) == context.heap.epoch() &&
-      known->second.textureEpoch == context.textureEpoch) {
-    return known->second;
+  auto found = plans_.find(key);
+  if (found == plans_.end() || !stillHolds(context, found->second)) {
+    if (plans_.size() >= mostPlansKept) plans_.clear();
+    found = plans_.insert_or_assign(std::move(key), makePlans(context, shape, arguments)).first;
   }
-  if (plans_.size() >= mostPlansKept) plans_.clear();
-  PreparedLaunch made = makePlan(context, shape, arguments);
-  return plans_[key] = std::move(made);
-}
+  KnownLaunch& known = found->second;
+  std::vector<StridedSet> held;
+  const std::size_t choice = known.habit.choose(known.choices, [&](const LaunchPlan& plan) {
+    if (held.empty()) held = holdings(context, known);
+    return partition::secondsToGather(plan, held, deviceModels(context));
+  });
+  if (std::exchange(known.chosen, choice) != choice)
+    known.prepared = prepare(known.choices[choice], form_->traits());
 
-analysis::Footprint Kernel::footprint(const Context& context, const analysis::LaunchValues& values,
-                                      const analysis::Box& box) const {
-  if (!context.settings.footprints) return {.accesses = {Access{.reads = true, .writes = true}}};
-  analysis::Footprint footprint = analysis_->footprint(values, box);
-  const ptx::Module& ir = module_.ir(context);
-  for (Access& access : footprint.accesses) {
-    if (access.knowledge != Access::Knowledge::unknownOffset && !access.loose) continue;
-    if (partition::isCheckable(ir.functions[access.site.function].body[access.site.instruction])) continue;
-    access.loose = false;
-    if (access.knowledge == Access::Knowledge::unknownOffset)
-      access.knowledge = Access::Knowledge::unknownBase;
-  }
-  return footprint;
-}
-
-PreparedLaunch Kernel::makePlan(Context& context, const LaunchShape& shape,
-                                std::span<const std::byte> arguments) {
-  const analysis::KernelTraits& traits = analysis_->traits();
-  const Range arena = context.coherence.arena().range();
-  const analysis::LaunchValues values{shape.grid,          shape.block, arguments,
-                                      module_.addresses(), arena.begin, arena.end};
-  PreparedLaunch prepared{.textureEpoch = context.textureEpoch};
-  const bool bound = traits.usesTextures || traits.prints || !traits.unsplittable.empty();
-
-  partition::PlanRequest request{
-      .grid = shape.grid,
-      .footprint =
-          [&](const analysis::Box& box) {
-            analysis::Footprint found = footprint(context, values, box);
-            if (box.extent() == shape.grid)
-              strayPointer = findStrayPointer(context, found, *parameters_, arguments);
-            return found;
-          },
-      .communicates = traits.communicates,
-      .alsoReads = traits.usesTextures ? constants_ | RangeSet::unionOf(context.textures) : constants_,
-      .arena = arena,
-      .allocationAt = [&](std::uint64_t address) -> std::optional<Range> {
-        prepared.heapEpoch = context.heap.epoch();
-        const memory::Region* region = context.coherence.directory().find(address);
-        return region != nullptr ? std::optional(region->bytes) : std::nullopt;
-      },
-      .mode = bound ? partition::SplitMode::never : shape.mode,
-      .devices = context.machine->size(),
-      .outsideIsPortable = !context.hasForeignCode};
-  for (const transfer::Device& device : *context.machine) {
-    request.deviceBytes = std::min<std::uint64_t>(request.deviceBytes, device.info().memoryBytes);
-  }
-
-  prepared.plan = partition::makePlan(request);
-  prepared.outside = prepared.plan.goesOutside || traits.usesTextures || traits.prints;
-  // The device heap of malloc, like CUDA arrays and foreign memory, is one device's own.
-  prepared.firstDeviceOnly = prepared.outside || bound;
-  for (const partition::LaunchPlan::Part& part : prepared.plan.parts) {
-    prepared.claims.push_back({static_cast<int>(prepared.claims.size()), part.touched, part.written});
+  PreparedLaunch& prepared = known.prepared;
+  if (const std::uint32_t standIns = prepared.plan.standIns; standIns != 0) {
+    memory::Claim& claim = prepared.claims.front();
+    claim.device = context.coherence.deviceHoldingMost(claim, standIns, prepared.plan.parts.front().device);
   }
   return prepared;
+}
+
+KnownLaunch Kernel::makePlans(Context& context, const LaunchShape& shape,
+                              std::span<const std::byte> arguments) {
+  const Range arena = context.coherence.arena().range();
+  KnownLaunch known{.allocationEpoch = allocationEpoch(context), .textureEpoch = context.textureEpoch};
+  const auto ask = [&](Range range) {
+    const auto before = std::ranges::find(known.asked, range, &KnownLaunch::Question::range);
+    if (before != known.asked.end()) return before->answer;
+    known.asked.push_back({range, allocationsIn(context, range)});
+    return known.asked.back().answer;
+  };
+  partition::Plans plans = partition::makePlans(
+      {.form = &*form_,
+       .values = {shape.grid, shape.block, arguments, module_.addresses(), arena.begin, arena.end},
+       .cooperative = shape.cooperative,
+       .useFootprints = context.settings.footprints,
+       .alsoReads =
+           form_->traits().usesTextures ? constants_ | RangeSet::unionOf(context.textures) : constants_,
+       .allocationsIn = ask,
+       .mode = shape.mode,
+       .devices = deviceModels(context),
+       .hintedDevices = shape.devices,
+       .chunkBytes = context.coherence.window(0).chunkBytes(),
+       .outsideIsPortable = outsideIsPortable(context)});
+  strayPointer = findStrayPointer(context, plans.pointers, *parameters_, arguments);
+  known.choices = std::move(plans.choices);
+  return known;
 }
 
 }  // namespace adsm::runtime

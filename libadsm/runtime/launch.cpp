@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "libadsm/runtime/explain.hpp"
+#include "libadsm/runtime/hints.hpp"
+#include "libadsm/runtime/merger.hpp"
 #include "libadsm/runtime/module.hpp"
 #include "libadsm/runtime/verify.hpp"
 
@@ -141,78 +143,131 @@ void launchForeign(Context& context, Kernel& kernel, const Launch& request, std:
   context.counters.devices[0].threadBlocks += request.grid.volume();
 }
 
+// The host would see a private copy, or take it for the result.
+bool mergesInOpenPages(Context& context, const partition::LaunchPlan& plan) {
+  return std::ranges::any_of(plan.merges, [&](const partition::LaunchPlan::Merge& merge) {
+    const RangeSet bytes(merge.bytes);
+    return context.coherence.arena().withFloor(bytes, memory::Protection::none) != bytes;
+  });
+}
+
 PreparedLaunch& choosePlan(Context& context, Kernel& kernel, const Launch& request,
-                           std::span<const std::byte> arguments) {
+                           std::span<const std::byte> arguments, const Stream& stream) {
   using partition::SplitMode;
-  LaunchShape shape{request.grid, request.block,
-                    request.cooperative ? SplitMode::never : context.settings.split};
+  LaunchShape shape{request.grid, request.block, context.settings.split, request.cooperative,
+                    hintedDevices(stream)};
   if (shape.mode == SplitMode::automatic && context.splittingWorks == false) shape.mode = SplitMode::never;
   PreparedLaunch& prepared = kernel.plan(context, shape, arguments);
-  if (prepared.claims.size() == 1) {
-    memory::Claim& claim = prepared.claims.front();
-    claim.device = prepared.firstDeviceOnly ? 0 : context.coherence.deviceHoldingMost(claim);
-  } else if (shape.mode == SplitMode::automatic && !context.splittingWorks.has_value()) {
+  if (prepared.plan.why.devices > 1 && shape.mode == SplitMode::automatic &&
+      !context.splittingWorks.has_value()) {
     context.splittingWorks = selfTestPasses(context);
-    return choosePlan(context, kernel, request, arguments);
+    if (!*context.splittingWorks) return choosePlan(context, kernel, request, arguments, stream);
   }
-  return prepared;
+  if (!mergesInOpenPages(context, prepared.plan)) return prepared;
+  shape.mode = SplitMode::never;
+  PreparedLaunch& whole = kernel.plan(context, shape, arguments);
+  whole.plan.why.obstacle = "it would need a merge in pages that the host may use at any moment";
+  return whole;
 }
 
 void launchRewritten(Context& context, Kernel& kernel, const Launch& request, std::span<std::byte> arguments,
                      Stream& stream) {
-  const PreparedLaunch& prepared = choosePlan(context, kernel, request, arguments);
+  const PreparedLaunch& prepared = choosePlan(context, kernel, request, arguments, stream);
   const partition::LaunchPlan& plan = prepared.plan;
   Verification verification(context, kernel, request, arguments, stream);
   const Explainer explainer(context);
-  const RangeSet skipped = context.policy.beforeLaunch(prepared.claims, plan.overwritten);
+  const RangeSet skipped = context.policy.beforeLaunch(prepared.claims, prepared.overwritten);
   execute(context, kernel, prepared, skipped, request, arguments, stream);
-  for (std::size_t index = 0; index < plan.parts.size(); ++index) {
-    context.counters.devices[prepared.claims[index].device].threadBlocks +=
-        plan.parts[index].box.extent().volume();
-  }
-  if (plan.parts.size() > 1) ++context.counters.splitLaunches;
-  context.policy.afterLaunch(prepared.claims, plan.overwritten);
+  for (std::size_t index = 0; index < plan.parts.size(); ++index)
+    context.counters.devices[prepared.claims[index].device].threadBlocks += plan.parts[index].threadBlocks;
+  if (plan.why.devices > 1) ++context.counters.splitLaunches;
+  context.policy.afterLaunch(prepared.claims, prepared.overwritten);
   explainer.tell(kernel, request, arguments, prepared);
   verification.compare(prepared);
+}
+
+// The parameter that the rewriter adds, with room for a SubGrid.
+Bytes addedParameter(Context& context, const partition::LaunchPlan& plan) {
+  Bytes added(sizeof(partition::SubGrid));
+  const auto append = [&](std::span<const std::byte> bytes) {
+    added.insert(added.end(), bytes.begin(), bytes.end());
+  };
+  append(std::as_bytes(std::span(plan.bounds)));
+  for (const partition::LaunchPlan::Route& route : plan.routes) {
+    std::vector<std::uint64_t> starts;
+    for (const partition::Use& owner : route.owners)
+      starts.push_back(route.bytes.begin + context.coherence.window(owner.device).offset());
+    const partition::RouteTable table(route.bytes.begin, route.bytes.size(), route.blockBytes, starts);
+    append(std::as_bytes(std::span(&table, 1)));
+  }
+  return added;
+}
+
+// Queues the parts from `first` up to `last`, whose data is on the devices all at once.
+void executeRound(Context& context, Kernel& kernel, const PreparedLaunch& prepared, std::size_t first,
+                  std::size_t last, const RangeSet& skipped, const Launch& request,
+                  std::span<std::byte> arguments, Stream& stream) {
+  const partition::LaunchPlan& plan = prepared.plan;
+  const std::span owners = std::span(prepared.claims).subspan(plan.parts.size());
+  const std::span claims = std::span(prepared.claims).subspan(first, last - first + owners.size());
+  // All that can be refused comes before the first sub-grid, so that a launch happens whole or not at all.
+  boost::container::small_vector<LoadedKernel*, ADSM_MAX_DEVICES> loaded;
+  for (const memory::Claim& claim : claims.first(last - first))
+    loaded.push_back(&kernel.load(context, plan.variant, claim.device));
+  Merger merger(context, plan, stream);
+  memory::Conflicts all = context.coherence.prepare(claims, skipped);
+  const std::span conflicts(all.data(), all.size());
+  for (transfer::FenceSet& fences : conflicts.first(last - first)) {
+    fences.add(stream.predecessors(prepared.outside));
+    for (const transfer::FenceSet& remote : conflicts.last(owners.size())) fences.add(remote);
+  }
+  merger.begin(conflicts);
+
+  Bytes added = addedParameter(context, plan);
+  Pointers pointers = pointersInto(arguments, kernel.parameters(context));
+  if (plan.variant.byIteration) pointers.push_back(nullptr);
+  pointers.push_back(added.data());
+
+  transfer::FenceSet parts;
+  for (std::size_t index = 0; index < last - first; ++index) {
+    const memory::Claim& claim = claims[index];
+    const partition::LaunchPlan::Part& part = plan.parts[first + index];
+    LoadedKernel& code = *loaded[index];
+    transfer::Queue& queue = stream.queue((*context.machine)[claim.device]);
+    refreshConstants(context, code, queue, conflicts[index]);
+    conflicts[index].add(code.constantsReady);
+
+    const partition::SubGrid subGrid{part.box.begin, request.grid};
+    std::memcpy(added.data(), &subGrid, sizeof subGrid);
+    if (plan.variant.byIteration)
+      pointers.rbegin()[1] = const_cast<partition::IterationRange*>(part.iterations.data());
+    const bool repeat = prepared.claims.size() == 1 && prepared.lastRun.queue == &queue &&
+                        prepared.lastRun.position == queue.last().position;
+    queue.begin(conflicts[index], repeat && !prepared.outside);
+    const transfer::Fence done =
+        enqueue(queue, kernel, code.function, request, part.box.extent(), pointers.data());
+    prepared.lastRun = done;
+    context.coherence.commit(claim, done, kernel.communicates());
+    for (const memory::Claim& owner : owners) context.coherence.commit(owner, done);
+    code.launches.add(done);
+    parts.add(done);
+    stream.append(done, prepared.outside);
+  }
+  merger.finish(parts);
 }
 
 }  // namespace
 
 void execute(Context& context, Kernel& kernel, const PreparedLaunch& prepared, const RangeSet& skipped,
              const Launch& request, std::span<std::byte> arguments, Stream& stream) {
-  const partition::LaunchPlan& plan = prepared.plan;
-  // All that can be refused comes before the first sub-grid, so that a launch happens whole or not at all.
-  boost::container::small_vector<LoadedKernel*, ADSM_MAX_DEVICES> loaded;
-  for (const memory::Claim& claim : prepared.claims)
-    loaded.push_back(&kernel.load(context, plan.checks, claim.device));
-  memory::Conflicts conflicts = context.coherence.prepare(prepared.claims, skipped);
-  for (transfer::FenceSet& fences : conflicts) fences.add(stream.predecessors(prepared.outside));
-
-  Bytes extra(sizeof(partition::SubGrid));
-  const std::span bounds = std::as_bytes(std::span(plan.bounds));
-  extra.insert(extra.end(), bounds.begin(), bounds.end());
-  Pointers pointers = pointersInto(arguments, kernel.parameters(context));
-  pointers.push_back(extra.data());
-
-  for (std::size_t index = 0; index < plan.parts.size(); ++index) {
-    const memory::Claim& claim = prepared.claims[index];
-    const analysis::Box& box = plan.parts[index].box;
-    LoadedKernel& code = *loaded[index];
-    transfer::Queue& queue = stream.queue((*context.machine)[claim.device]);
-    refreshConstants(context, code, queue, conflicts[index]);
-    conflicts[index].add(code.constantsReady);
-
-    const partition::SubGrid subGrid{box.begin, request.grid};
-    std::memcpy(extra.data(), &subGrid, sizeof subGrid);
-    const bool repeat =
-        prepared.lastRun.queue == &queue && prepared.lastRun.position == queue.last().position;
-    queue.begin(conflicts[index], repeat && !prepared.outside);
-    const transfer::Fence done =
-        enqueue(queue, kernel, code.function, request, box.extent(), pointers.data());
-    prepared.lastRun = done;
-    context.coherence.commit(claim, done, kernel.communicates());
-    code.launches.add(done);
-    stream.append(done, prepared.outside);
+  const std::vector<partition::LaunchPlan::Part>& parts = prepared.plan.parts;
+  std::optional<RangeSet> unwritten;  // of `skipped`, by the rounds so far
+  for (std::size_t first = 0, last = 0; first < parts.size(); first = last) {
+    while (last < parts.size() && parts[last].round == parts[first].round) ++last;
+    executeRound(context, kernel, prepared, first, last, unwritten ? *unwritten : skipped, request, arguments,
+                 stream);
+    for (std::size_t index = first; index < last && last < parts.size(); ++index)
+      unwritten = (unwritten ? *unwritten : skipped) - prepared.claims[index].written;
   }
 }
 

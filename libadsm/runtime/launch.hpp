@@ -5,7 +5,7 @@
 
 namespace adsm::runtime {
 
-// Queues a planned launch, whose single part, if it has only one, has been given its device. It tells no
+// Queues a planned launch. It tells no
 // protocol and counts no launch. `arguments` is packed.
 void execute(Context& context, Kernel& kernel, const PreparedLaunch& prepared, const RangeSet& skipped,
              const Launch& request, std::span<std::byte> arguments, Stream& stream);

@@ -99,6 +99,7 @@ Stream& Streams::create(unsigned flags, int priority) {
     spare = streams_.emplace(queue.stream(), Stream{.queues = {&queue}}).first;
   }
   spare->second.live = true;
+  spare->second.devices = 0;
   spare->second.info = {flags, priority, nextId_++};
   return spare->second;
 }

@@ -38,6 +38,7 @@ struct HostTask {
 struct Stream {
   StreamInfo info;
   bool live = true;
+  std::uint32_t devices = 0;  // a hint: a bit for each device that its launches should keep to
   std::array<transfer::Queue*, ADSM_MAX_DEVICES> queues{};  // the first device's is the program's handle
   Frontier frontier;                                        // all that was queued, or waited for, so far
   transfer::FenceSet barrier;                               // what every later operation must follow

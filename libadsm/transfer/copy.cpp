@@ -43,6 +43,28 @@ void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std:
   device.check(driver.Memcpy2DAsync(&copy, stream), "copy memory");
 }
 
+void enqueuePeerCopy(const Device& device, CUstream stream, Side to, const Device& peer, Side from,
+                     std::uint64_t width, std::uint64_t rows) {
+  const driver::Driver& driver = device.use();
+  if (rows == 1) {
+    return device.check(
+        driver.MemcpyPeerAsync(to.address, device.context(), from.address, peer.context(), width, stream),
+        "copy between devices");
+  }
+  CUDA_MEMCPY3D_PEER copy{};
+  copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+  copy.srcDevice = from.address;
+  copy.srcContext = peer.context();
+  copy.srcPitch = from.pitch;
+  copy.dstDevice = to.address;
+  copy.dstContext = device.context();
+  copy.dstPitch = to.pitch;
+  copy.WidthInBytes = width;
+  copy.srcHeight = copy.dstHeight = copy.Height = rows;
+  copy.Depth = 1;
+  device.check(driver.Memcpy3DPeerAsync(&copy, stream), "copy between devices");
+}
+
 void enqueueFill(const Device& device, CUstream stream, Side to, std::uint8_t value, std::uint64_t width,
                  std::uint64_t rows) {
   const driver::Driver& driver = device.use();
@@ -75,8 +97,10 @@ void CopyBatch::enqueue(const Device& device, CUstream stream) {
 std::vector<Rows> groupIntoRows(const RangeSet& ranges, std::uint64_t border) {
   std::vector<Rows> groups;
   const auto extends = [border](const Rows& group, Range piece) {
+    constexpr std::uint64_t smallestChunk = std::uint64_t{2} << 20;
     return piece.size() == group.first.size() && piece.begin / border == group.first.begin / border &&
-           (group.count == 1 || piece.begin == group.first.begin + group.count * group.pitch);
+           (group.count == 1 ? piece.begin - group.first.end < smallestChunk
+                             : piece.begin == group.first.begin + group.count * group.pitch);
   };
   for (Range rest : ranges) {
     while (!rest.empty()) {

@@ -27,6 +27,8 @@ struct Side {
 // At least one side is on the device.
 void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std::uint64_t width,
                  std::uint64_t rows);
+void enqueuePeerCopy(const Device& device, CUstream stream, Side to, const Device& peer, Side from,
+                     std::uint64_t width, std::uint64_t rows);
 void enqueueFill(const Device& device, CUstream stream, Side to, std::uint8_t value, std::uint64_t width,
                  std::uint64_t rows);
 
@@ -51,7 +53,7 @@ struct Rows {
 };
 
 // Groups ranges that repeat evenly, so that a column of a matrix is one copy. No group crosses a multiple of
-// `border`.
+// `border`, or has a gap that could hold an unmapped chunk.
 std::vector<Rows> groupIntoRows(const RangeSet& ranges, std::uint64_t border);
 
 }  // namespace adsm::transfer

@@ -1,6 +1,11 @@
 #include "libadsm/transfer/copy_engine.hpp"
 
 namespace adsm::transfer {
+namespace {
+
+constexpr std::uint64_t largestGroup = std::uint64_t{1} << 30;  // keeps the pitch within the driver's limit
+
+}  // namespace
 
 std::pair<RangeSet, Fence> CopyEngine::stage(int device, const RangeSet& ranges, FenceSet after) {
   constexpr std::uint64_t costOfACall = 64 << 10;
@@ -58,17 +63,14 @@ Fence CopyEngine::move(int to, int from, const RangeSet& ranges, const FenceSet&
   counters_.deviceToDeviceBytes += ranges.bytes();
   const Device& device = machine_[to];
   CUstream stream = device.arrivals().begin(after);
-  for (const Range range : ranges) {
-    device.check(machine_.driver().MemcpyPeerAsync(range.begin + windowOffsets_[to], device.context(),
-                                                   range.begin + windowOffsets_[from],
-                                                   machine_[from].context(), range.size(), stream),
-                 "copy between devices");
+  for (const Rows& rows : groupIntoRows(ranges, largestGroup)) {
+    enqueuePeerCopy(device, stream, {onDevice(to, rows.first.begin), rows.pitch}, machine_[from],
+                    {onDevice(from, rows.first.begin), rows.pitch}, rows.first.size(), rows.count);
   }
   return device.arrivals().end();
 }
 
 Fence CopyEngine::zero(int index, const RangeSet& ranges, const FenceSet& after) {
-  constexpr std::uint64_t largestGroup = std::uint64_t{1} << 30;  // keeps the pitch within the driver's limit
   const Device& device = machine_[index];
   CUstream stream = device.arrivals().begin(after);
   for (const Rows& rows : groupIntoRows(ranges, largestGroup)) {

@@ -13,11 +13,31 @@ using ptx::Operand;
 using ptx::Type;
 using Kind = Operand::Kind;
 
-LaunchParameter::LaunchParameter(Editor& editor, const std::vector<RangeCheck>& checks) : editor_(editor) {
+// floor(n / d) is the high half of n * ceil(2^64 / d), for n and d below 2^32.
+RouteTable::RouteTable(std::uint64_t first, std::uint64_t size, std::uint64_t blockBytes,
+                       std::span<const std::uint64_t> starts)
+    : begin(first),
+      bytes(size),
+      perBlock(UINT64_MAX / (blockBytes >> unitBits) + 1),
+      owners(starts.size()),
+      perOwners(UINT64_MAX / owners + 1) {
+  std::ranges::copy(starts, ownersBegin.begin());
+}
+
+LaunchParameter::LaunchParameter(Editor& editor, const std::vector<RangeCheck>& checks,
+                                 const std::vector<Detour>& detours)
+    : editor_(editor) {
   std::uint64_t slots = 0;
   for (const RangeCheck& check : checks) {
     checks_.emplace(check.site.instruction, &check);
     for (const std::uint64_t slot : check.slots) slots = std::max(slots, slot + 1);
+  }
+  const std::size_t firstTable = sizeof(SubGrid) + slots * sizeof(Bounds);
+  std::size_t size = firstTable;
+  for (const Detour& detour : detours) {
+    const std::size_t table = tables_[detour.site.instruction] =
+        firstTable + detour.slot * sizeof(RouteTable);
+    size = std::max(size, table + sizeof(RouteTable));
   }
   ptx::Function& kernel = editor.function();
   parameter_ = {.kind = Kind::localVariable, .index = static_cast<std::uint32_t>(kernel.variables.size())};
@@ -25,7 +45,7 @@ LaunchParameter::LaunchParameter(Editor& editor, const std::vector<RangeCheck>& 
   kernel.variables.push_back({.name = std::string(reservedMark) + "launch",
                               .space = ptx::Space::param,
                               .array = true,
-                              .size = sizeof(SubGrid) + slots * sizeof(Bounds),
+                              .size = size,
                               .alignment = alignof(Bounds)});
 }
 
@@ -41,6 +61,8 @@ void LaunchParameter::prepare(Instruction& instruction, std::uint32_t position) 
   }
   const auto [first, last] = checks_.equal_range(position);
   for (auto check = first; check != last; ++check) emitCheck(instruction, *check->second);
+  if (const auto table = tables_.find(position); table != tables_.end())
+    emitDetour(instruction, table->second);
 }
 
 void LaunchParameter::replaceGridRegister(const Instruction& instruction, Operand& operand) {
@@ -100,6 +122,33 @@ void LaunchParameter::emitCheck(const Instruction& instruction, const RangeCheck
                             {end, load(Type::u64, bounds + offsetof(Bounds, end)), below}));
   }
   editor_.emit("bra", {missLabel_}, misses);
+}
+
+// An owner's window lies outside the arena, so the address is not translated again.
+void LaunchParameter::emitDetour(Instruction& instruction, std::size_t table) {
+  if (!isCheckable(instruction)) refuse(editor_.function(), instruction, "cannot be sent to another device");
+  Operand& address = instruction.operands[globalAddressPositions(instruction).front()];
+  if (address.elements[0].kind != Kind::reg && address.elements[0].kind != Kind::integer) return;
+  const auto field = [&](std::size_t offset) { return load(Type::u64, table + offset); };
+  const auto compute = [&](std::string_view spelling, std::vector<Operand> sources) {
+    return editor_.compute(Type::b64, spelling, std::move(sources));
+  };
+  const Operand host = compute("add.s64", {address.elements[0], integer(address.value)});
+  const Operand offset = compute("sub.s64", {host, field(offsetof(RouteTable, begin))});
+  const Operand inside =
+      editor_.compute(Type::pred, "setp.lt.u64", {offset, field(offsetof(RouteTable, bytes))});
+  const Operand units =
+      compute("shr.u64", {compute("selp.b64", {offset, integer(0), inside}), integer(RouteTable::unitBits)});
+  const Operand block = compute("mul.hi.u64", {units, field(offsetof(RouteTable, perBlock))});
+  const Operand turn = compute("mul.hi.u64", {block, field(offsetof(RouteTable, perOwners))});
+  const Operand owner =
+      compute("sub.s64", {block, compute("mul.lo.s64", {turn, field(offsetof(RouteTable, owners))})});
+  const Operand entry =
+      compute("mad.lo.s64", {owner, integer(sizeof(std::uint64_t)), compute("mov.u64", {parameter_})});
+  const Operand start =
+      compute("ld.param.u64",
+              {addressOf(entry, static_cast<std::int64_t>(table + offsetof(RouteTable, ownersBegin)))});
+  address = addressOf(compute("selp.b64", {compute("add.s64", {start, offset}), host, inside}));
 }
 
 void LaunchParameter::finish() {

@@ -1,4 +1,5 @@
-// What a kernel learns from its added parameter: its place in the grid, and the bounds of its accesses.
+// What a kernel learns from its added parameter: its place in the grid, and the bounds and owners of what it
+// touches.
 #pragma once
 
 #include <map>
@@ -11,7 +12,7 @@ namespace adsm::partition {
 class LaunchParameter {
  public:
   // Adds the parameter to the editor's function, which is the kernel.
-  LaunchParameter(Editor& editor, const std::vector<RangeCheck>& checks);
+  LaunchParameter(Editor& editor, const std::vector<RangeCheck>& checks, const std::vector<Detour>& detours);
 
   // Emits what must come before the instruction at this position of the original body, and adapts its
   // operands.
@@ -25,9 +26,11 @@ class LaunchParameter {
   void replaceGridRegister(const ptx::Instruction& instruction, ptx::Operand& operand);
   ptx::Operand gridValue(std::string_view name, std::size_t axis);
   void emitCheck(const ptx::Instruction& instruction, const RangeCheck& check);
+  void emitDetour(ptx::Instruction& instruction, std::size_t table);
 
   Editor& editor_;
   std::multimap<std::uint32_t, const RangeCheck*> checks_;
+  std::map<std::uint32_t, std::size_t> tables_;  // where in the parameter each detour's table is
   ptx::Operand parameter_, missLabel_, checkedAddress_;
 };
 

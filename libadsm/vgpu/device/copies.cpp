@@ -162,6 +162,15 @@ CUresult copy(const Place& target, const Place& source, const Box& box, CUstream
   return CUDA_SUCCESS;
 }
 
+CUresult copyBox(const auto& it, const Context* to, const Context* from, CUstream stream) {
+  require(it.srcLOD == 0 && it.dstLOD == 0, "the level of detail must be 0");
+  return copy({it.dstMemoryType, it.dstHost, it.dstDevice, it.dstArray, it.dstXInBytes, it.dstY, it.dstZ,
+               it.dstPitch, it.dstHeight, to},
+              {it.srcMemoryType, it.srcHost, it.srcDevice, it.srcArray, it.srcXInBytes, it.srcY, it.srcZ,
+               it.srcPitch, it.srcHeight, from},
+              {it.WidthInBytes, it.Height, it.Depth}, stream);
+}
+
 CUresult fill(const Place& target, unsigned char value, const Box& box, CUstream handle) {
   const StreamRef stream = streamForWork(handle);
   if (box.empty()) return CUDA_SUCCESS;
@@ -203,13 +212,12 @@ CUresult calls::Memcpy2DAsync(const CUDA_MEMCPY2D* description, CUstream stream)
 }
 
 CUresult calls::Memcpy3DAsync(const CUDA_MEMCPY3D* description, CUstream stream) {
-  const CUDA_MEMCPY3D& it = input(description);
-  require(it.srcLOD == 0 && it.dstLOD == 0, "the level of detail must be 0");
-  return copy({it.dstMemoryType, it.dstHost, it.dstDevice, it.dstArray, it.dstXInBytes, it.dstY, it.dstZ,
-               it.dstPitch, it.dstHeight},
-              {it.srcMemoryType, it.srcHost, it.srcDevice, it.srcArray, it.srcXInBytes, it.srcY, it.srcZ,
-               it.srcPitch, it.srcHeight},
-              {it.WidthInBytes, it.Height, it.Depth}, stream);
+  return copyBox(input(description), nullptr, nullptr, stream);
+}
+
+CUresult calls::Memcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* description, CUstream stream) {
+  const CUDA_MEMCPY3D_PEER& it = input(description);
+  return copyBox(it, &machine().contextOf(it.dstContext), &machine().contextOf(it.srcContext), stream);
 }
 
 CUresult calls::MemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, std::size_t* bytes, std::size_t count,

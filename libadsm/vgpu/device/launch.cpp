@@ -147,7 +147,8 @@ CUresult launch(CUfunction handle, const Shape& shape, CUstream streamHandle, vo
   queued.arguments = packArguments(function.parameters, values, extra);
   // Remote bytes can be counted only by looking at every access, which is slow. Grants are no sign that there
   // will be any, since they also serve copies.
-  queued.observed = all.checking() || all.memory.mixesOwners();
+  queued.observed =
+      all.checking() || all.memory.mixesOwners() || all.memory.leadsToPeer(queued.arguments, context->device);
   queued.kernel = &function.module->program->kernel(function.index, queued.observed);
   if (shape.cooperative)
     queued.gridWorkspace = all.memory.allocateInternal(context->device, 2 * sizeof(unsigned), true);

@@ -1,6 +1,7 @@
 #include "libadsm/vgpu/device/memory.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <string>
 
 #include "os/process.hpp"
@@ -221,6 +222,19 @@ void Memory::countMapping(const Region& region, int change) {
 bool Memory::mixesOwners() {
   const Lock lock(mutex_);
   return std::ranges::any_of(windows_, [](const auto& window) { return window.second.mappings.size() > 1; });
+}
+
+bool Memory::leadsToPeer(std::span<const std::byte> arguments, unsigned device) {
+  const Lock lock(mutex_);
+  for (std::uint64_t word = 0; arguments.size() >= sizeof word; arguments = arguments.subspan(sizeof word)) {
+    std::memcpy(&word, arguments.data(), sizeof word);
+    const auto after = windows_.upper_bound(word);
+    if (after == windows_.begin()) continue;
+    const auto& [reservation, mappings] = std::prev(after)->second;
+    if (word - reservation->address() < reservation->bytes() && mappings.size() > mappings.count(device))
+      return true;
+  }
+  return false;
 }
 
 void Memory::grant(Region& region, unsigned device, Access access) const {

@@ -92,6 +92,8 @@ class Memory {
                  bool peerAccess);
   // Whether any reservation holds the memory of two devices, as a window with a peer's chunks does.
   bool mixesOwners();
+  // Whether an aligned word of these arguments points into a reservation that holds another device's memory.
+  bool leadsToPeer(std::span<const std::byte> arguments, unsigned device);
 
   Lease find(std::uint64_t address);  // null if nothing is there
   // All of the range, which only adjacent mappings may share. Throws otherwise.

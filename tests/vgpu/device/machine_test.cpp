@@ -119,6 +119,14 @@ PLAIN_TEST(Memory, OfAPeerInAWindowIsCountedAsRemote) {
   EXPECT_EQ(cu().remoteBytes(), (64 + 2 * 10) * 4U);
 }
 
+PLAIN_TEST(Memory, OfAPeerThatAnArgumentPointsToIsCountedAsRemote) {
+  const CUdeviceptr there = mapChunk(reserve(chunkBytes()), 1);
+  ok(grant(there, chunkBytes(), 0));
+  ok(launch(kernel("add"), {1, 10}, there, upload(sequence(10)), 1));
+  ok(cu().CtxSynchronize());
+  EXPECT_EQ(cu().remoteBytes(), 10 * 4U);
+}
+
 PLAIN_TEST(Streams, ProgressWhileKernelsSpinInOthers) {
   const CUdeviceptr words = upload(sequence(32));
   const Gate first(newStream()), second(newStream()), third(newStream());
