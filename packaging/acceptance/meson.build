@@ -2,7 +2,7 @@ cublas_check = executable('cublas_between_kernels',
   custom_target(input: 'cublas_between_kernels.cu', kwargs: cuda_object), kwargs: cuda_program, dependencies: os)
 
 # GoogleTest programs that run on the GPUs that ADSM_DEVICES names, and need no other file.
-end_to_end_tests = [cudart_test, random_program_test]
+end_to_end_tests = [api_test, cudart_test, host_test, random_program_test]
 
 acceptance_files = product + example_programs + benchmark_programs + end_to_end_tests + [cublas_check, conformance_test]
 run_target('bundle', command: [find_program('assemble'), meson.project_build_root(),
