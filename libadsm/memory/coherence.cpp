@@ -11,7 +11,7 @@ namespace {
 
 constexpr Place nowhere = host + 1;  // the source of zeros
 
-// Ranges that are to be copied, by where they come from.
+// Ranges that are to be copied, by the place at their other end.
 class Sources {
  public:
   void add(Place from, Range range) {
@@ -349,12 +349,13 @@ int Coherence::deviceHoldingMost(const RangeSet& ranges, std::uint32_t among, in
 
 void Coherence::send(Region& region, Range range) {
   if (machine_ == nullptr || machine_->hasFailed()) return;
+  Sources shares;
   for (const Range dirty : region.holders.where(range, onlyOnHost)) {
-    for (const auto& [device, piece] : placement(region, dirty)) {
-      // A guess is not worth an eviction: what does not fit stays on the host.
-      const RangeSet ranges(piece);
-      if (windows_[device].map(windows_[device].chunksOf(ranges)) == 0) copy(region, device, host, ranges);
-    }
+    for (const auto& [device, piece] : placement(region, dirty)) shares.add(device, piece);
+  }
+  // A guess is not worth an eviction: what does not fit stays on the host.
+  for (const auto& [device, ranges] : shares) {
+    if (windows_[device].map(windows_[device].chunksOf(ranges)) == 0) copy(region, device, host, ranges);
   }
 }
 

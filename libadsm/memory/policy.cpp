@@ -1,5 +1,6 @@
 #include "libadsm/memory/policy.hpp"
 
+#include <cmath>
 #include <cstddef>
 #include <utility>
 
@@ -15,8 +16,21 @@ adsmRanges toPublic(const RangeSet& ranges) {
   return {reinterpret_cast<const adsmRange*>(ranges.begin()), ranges.count()};
 }
 
+// A launch is cut between thread blocks, which is seldom just where its array was guessed to be. So about 32
+// rows of a square matrix on each side of a guessed border wait for the launch, and then move only once.
 void sendRange(Coherence& coherence, Region& region, Range range) {
-  coherence.send(region, range);
+  const std::uint64_t bytes = region.bytes.size();
+  const auto rows = static_cast<std::uint64_t>(64 * std::sqrt(static_cast<double>(bytes)));
+  const std::uint64_t margin = std::min(std::max(rows, bytes / 256), bytes / 32);
+  RangeSet doubtful;
+  if (coherence.machine() != nullptr && coherence.machine()->size() > 1) {
+    for (const auto& [device, piece] : coherence.placement(region, range.widened(margin) & region.bytes)) {
+      const bool isBorder = piece.begin > std::max(range.begin - margin, region.bytes.begin);
+      if (isBorder && region.homes.at(piece.begin) == Region::noHome)
+        doubtful.append(Range{piece.begin, piece.begin}.widened(margin));
+    }
+  }
+  for (const Range sure : RangeSet(range) - doubtful) coherence.send(region, sure);
 }
 
 void fetchRange(Coherence& coherence, Region& region, Range range) {

@@ -185,6 +185,7 @@ std::vector<Loop> loopsToCut(const ptx::Module& module, const ptx::Function& ker
     }
   }
   std::vector<Loop> ordered;
+  ordered.reserve(loops.size());
   for (auto& [head, loop] : loops) ordered.push_back(std::move(loop));
   return ordered;
 }

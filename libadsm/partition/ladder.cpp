@@ -271,6 +271,7 @@ class Ladder {
       part.touched = part.touched - bytes;
       part.written = part.written - bytes;
     }
+    plan_.variant.leaveRoomFor(request_.values.block.volume());
     plan_.routes.push_back(std::move(route));
     plan_.why.remoteBytes += static_cast<std::uint64_t>(std::min(remoteBytes(bytes), 0x1p56));
     reach(Rung::remote);

@@ -5,5 +5,6 @@ rewrite_library = static_library('rewrite', rewrite_sources, include_directories
 rewrite = declare_dependency(link_with: rewrite_library, dependencies: ptx)
 
 planner_library = static_library('planner', 'combine.cpp', 'cost.cpp', 'cover.cpp', 'iterations.cpp', 'kernel_form.cpp', 'ladder.cpp',
-  'plan.cpp', 'staging.cpp', 'strided_set.cpp', 'survey.cpp', dependencies: [transfer, analysis, rewrite, fmt])
+  'plan.cpp', 'staging.cpp', 'strided_set.cpp', 'survey.cpp', 'variant.cpp',
+  dependencies: [transfer, analysis, rewrite, fmt])
 planner = declare_dependency(link_with: planner_library, dependencies: [transfer, analysis, rewrite])

@@ -56,6 +56,7 @@ class Planner {
   Candidate onOneDevice(const Survey& survey) const;
   std::vector<Shape> shapesFor(std::size_t devices);
   std::optional<Candidate> tryCut(Shape shape, const std::vector<DeviceModel>& devices, bool saveMemory);
+  const Candidate& keep(Candidate candidate);
   void search(bool saveMemory);
   bool anyFits() const { return std::ranges::any_of(candidates_, &Candidate::fits); }
   std::optional<LaunchPlan> inRounds(const Candidate& single);
@@ -66,7 +67,7 @@ class Planner {
   std::optional<Survey> byIteration_;
   std::vector<Allocation> allocations_;
   std::optional<CostModel> model_;
-  std::vector<Candidate> candidates_;  // on several devices
+  std::vector<Candidate> candidates_;  // on several devices, the fastest first
   Explanation refusal_;                // of the first cut that was not safe
 };
 
@@ -176,6 +177,12 @@ std::optional<Candidate> Planner::tryCut(Shape shape, const std::vector<DeviceMo
   return candidate;
 }
 
+const Candidate& Planner::keep(Candidate candidate) {
+  const auto secondsOf = [](const Candidate& each) { return each.plan.seconds; };
+  const auto slower = std::ranges::upper_bound(candidates_, secondsOf(candidate), {}, secondsOf);
+  return *candidates_.insert(slower, std::move(candidate));
+}
+
 void Planner::search(bool saveMemory) {
   const std::size_t count = request_.devices.size();
   std::optional<Shape> bestSlabs;
@@ -183,24 +190,24 @@ void Planner::search(bool saveMemory) {
   for (const Shape shape : shapesFor(count)) {
     std::optional<Candidate> candidate = tryCut(shape, request_.devices, saveMemory);
     if (!candidate) continue;
-    const LaunchPlan& plan = candidates_.emplace_back(std::move(*candidate)).plan;
+    const Candidate& kept = keep(std::move(*candidate));
+    const LaunchPlan& plan = kept.plan;
     if (shape.groups == count && (!bestSlabs || plan.seconds < bestSeconds)) {
       bestSlabs = shape;
       bestSeconds = plan.seconds;
     }
-    if (candidates_.back().fits && model_->isIdeal(plan)) break;
+    if (kept.fits && model_->isIdeal(plan)) break;
   }
   if (request_.mode != SplitMode::automatic || !bestSlabs || saveMemory) return;
   for (std::size_t fewer = std::bit_floor(count - 1); fewer >= 2; fewer /= 2) {
     if (auto candidate = tryCut({bestSlabs->axis, fewer}, bestDevices(request_.devices, fewer), false))
-      candidates_.push_back(std::move(*candidate));
+      keep(std::move(*candidate));
   }
 }
 
 // The last resort, since the data then passes through the host.
 std::optional<LaunchPlan> Planner::inRounds(const Candidate& single) {
   if (!whyUndivided(request_).empty()) return std::nullopt;
-  std::ranges::stable_sort(candidates_, {}, [](const Candidate& each) { return each.plan.seconds; });
   candidates_.push_back(single);
   for (Candidate& candidate : candidates_) {
     if (fitInRounds(candidate.plan, candidate.pieces, *surveyFor(candidate.shape.axis), *model_))
@@ -222,7 +229,6 @@ std::vector<LaunchPlan> Planner::shortlist(Candidate single) {
     for (const Candidate& each : candidates_) most = std::max(most, each.plan.why.devices);
     std::erase_if(candidates_, [&](const Candidate& each) { return each.plan.why.devices < most; });
   }
-  std::ranges::stable_sort(candidates_, {}, [](const Candidate& each) { return each.plan.seconds; });
   candidates_.resize(std::min(candidates_.size(), mostKept));
 
   std::vector<LaunchPlan> plans;

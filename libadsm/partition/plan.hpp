@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "libadsm/partition/explanation.hpp"
-#include "libadsm/partition/kernel_form.hpp"
-#include "libadsm/partition/rewrite.hpp"
 #include "libadsm/partition/split_mode.hpp"
 #include "libadsm/partition/strided_set.hpp"
+#include "libadsm/partition/variant.hpp"
 #include "libadsm/transfer/layout.hpp"
 
 namespace adsm::partition {
@@ -44,14 +43,6 @@ struct PlanRequest {
   bool outsideIsPortable = true;  // every device can reach the memory outside the arena that kernels use
 
   Range arena() const { return {values.arenaBegin, values.arenaEnd}; }
-};
-
-// Which rewriting of a kernel a plan runs.
-struct Variant {
-  bool byIteration = false;  // if so, the sites are those of KernelForm::byIteration
-  std::vector<RangeCheck> checks;
-  std::vector<Detour> detours;
-  bool operator==(const Variant&) const = default;
 };
 
 // What work does to one device's copies, in the arena.

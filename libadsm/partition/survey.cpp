@@ -17,6 +17,7 @@ constexpr Range everyIteration{0, std::uint64_t{1} << 32};
 
 std::vector<IterationRange> rangesOf(const Piece& piece) {
   std::vector<IterationRange> ranges;
+  ranges.reserve(piece.iterations.size());
   for (const Range range : piece.iterations) {
     ranges.push_back(range.empty() ? IterationRange{1, 0}
                                    : IterationRange{static_cast<std::uint32_t>(range.begin),
@@ -192,6 +193,7 @@ LaunchPlan Survey::emptyPlan() const {
       if (slot == plan.bounds.end()) plan.bounds.push_back(bounds);
     }
   }
+  plan.variant.leaveRoomFor(request_.values.block.volume());
   return plan;
 }
 

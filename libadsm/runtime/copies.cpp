@@ -1,6 +1,7 @@
 // The program's own copies and fills. To the directory each is like a kernel with an exact footprint.
 #include <fmt/format.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstring>
@@ -105,44 +106,82 @@ bool suitsHost(const Operand& operand, bool written) {
          operand.region->holders.where(operand.span, elsewhere).empty();
 }
 
-// One device's share of a copy or fill: all of it, or, of a single run, the part from `offset` on.
+// One device's share of a copy or fill.
 struct Piece {
   int device = 0;
-  std::uint64_t offset = 0;
   Extent extent;
+  std::uint64_t offset = 0, firstRow = 0, firstSlice = 0;
+  std::uint64_t pitch = 0;  // of its rows on both sides, if they are cut from a single run
 };
+
+using Placement = std::vector<std::pair<int, Range>>;
+
+// A column of a matrix is one piece.
+std::vector<Piece> cutRun(const Placement& placement, std::uint64_t start) {
+  std::array<RangeSet, ADSM_MAX_DEVICES> shares;
+  for (const auto& [device, range] : placement) shares[device].append(range);
+  std::vector<Piece> pieces;
+  for (int device = 0; device < ADSM_MAX_DEVICES; ++device) {
+    for (const transfer::Rows& rows : transfer::groupIntoRows(shares[device], std::uint64_t{1} << 40)) {
+      pieces.push_back({.device = device,
+                        .extent = {rows.first.size(), rows.count},
+                        .offset = rows.first.begin - start,
+                        .pitch = rows.pitch});
+    }
+  }
+  return pieces;
+}
+
+// Each slice, or else each row, goes where its first byte does.
+std::vector<Piece> cutRows(const Placement& placement, const Operand& leader, const Extent& extent) {
+  const bool bySlice = extent.depth > 1;
+  const std::uint64_t pitch = bySlice ? leader.layout.slicePitch : leader.layout.rowPitch;
+  const auto countBefore = [&](std::uint64_t address) {
+    return roundUp(address - leader.span.begin, pitch) / pitch;
+  };
+  std::vector<Piece> pieces;
+  for (const auto& [device, range] : placement) {
+    const std::uint64_t first = countBefore(range.begin), end = countBefore(range.end);
+    if (first == end) continue;
+    if (pieces.empty() || pieces.back().device != device) {
+      pieces.push_back({.device = device, .extent = extent});
+      (bySlice ? pieces.back().firstSlice : pieces.back().firstRow) = first;
+    }
+    Piece& piece = pieces.back();
+    (bySlice ? piece.extent.depth : piece.extent.height) = end - piece.firstSlice - piece.firstRow;
+  }
+  return pieces;
+}
 
 std::vector<Piece> cutByPlacement(const Session& session, const Operand& to, const Operand* from,
                                   const Extent& extent) {
   if (to.where == Operand::Where::foreignDevice ||
       (from != nullptr && from->where == Operand::Where::foreignDevice)) {
-    return {{0, 0, extent}};
+    return {{0, extent}};
   }
   const Operand& leader = from != nullptr && from->region != nullptr ? *from : to;
-  if (leader.region == nullptr) return {{0, 0, extent}};
-  const auto placement = session->coherence.placement(*leader.region, leader.span);
+  if (leader.region == nullptr) return {{0, extent}};
+  const Placement placement = session->coherence.placement(*leader.region, leader.span);
   // Pieces of an overlapping copy would read what others write.
-  if (extent.height * extent.depth > 1 || (from != nullptr && from->span.overlaps(to.span))) {
-    return {{placement.front().first, 0, extent}};
-  }
-  std::vector<Piece> pieces;
-  pieces.reserve(placement.size());
-  for (const auto& [device, range] : placement)
-    pieces.push_back({device, range.begin - leader.span.begin, {range.size()}});
-  return pieces;
+  if (placement.size() == 1 || (from != nullptr && from->span.overlaps(to.span)))
+    return {{placement.front().first, extent}};
+  return extent.height * extent.depth > 1 ? cutRows(placement, leader, extent)
+                                          : cutRun(placement, leader.span.begin);
 }
 
-Pitched shifted(Pitched layout, std::uint64_t offset) {
-  layout.pointer = static_cast<std::byte*>(layout.pointer) + offset;
+Pitched shifted(Pitched layout, const Piece& piece) {
+  layout.pointer = rowOf(layout, piece.firstSlice, piece.firstRow) + piece.offset;
+  if (piece.pitch != 0) layout.rowPitch = piece.pitch;
   return layout;
 }
 
 transfer::Side sideOf(const Session& session, const Operand& operand, const Piece& piece, std::size_t slice) {
-  const std::byte* start = rowOf(shifted(operand.layout, piece.offset), slice, 0);
-  if (operand.onHost()) return {start, operand.layout.rowPitch};
+  const Pitched layout = shifted(operand.layout, piece);
+  const std::byte* start = rowOf(layout, slice, 0);
+  if (operand.onHost()) return {start, layout.rowPitch};
   return {operand.region != nullptr ? session->coherence.engine().onDevice(piece.device, addressOf(start))
                                     : transfer::DeviceAddress{addressOf(start)},
-          operand.layout.rowPitch};
+          layout.rowPitch};
 }
 
 // CUDA would run a copy beside a kernel of another stream, and some programs signal that way. Here it waits.
@@ -179,7 +218,7 @@ transfer::FenceSet enqueue(const Session& session, Stream& stream, const Operand
   for (const Piece& piece : pieces) {
     const auto rows = [&](const Operand* operand) {
       const bool shared = operand != nullptr && operand->region != nullptr;
-      return shared ? rowsOf(shifted(operand->layout, piece.offset), piece.extent) : RangeSet();
+      return shared ? rowsOf(shifted(operand->layout, piece), piece.extent) : RangeSet();
     };
     const RangeSet read = rows(from);
     const RangeSet written = rows(&to);
@@ -193,17 +232,17 @@ transfer::FenceSet enqueue(const Session& session, Stream& stream, const Operand
     constexpr std::uint64_t worthStaging = 1 << 20;
     const bool staged = from != nullptr &&
                         (to.where == Operand::Where::pageable || from->where == Operand::Where::pageable) &&
-                        piece.extent.width * extent.height >= worthStaging;
-    for (std::size_t slice = 0; slice < extent.depth; ++slice) {
+                        piece.extent.width * piece.extent.height >= worthStaging;
+    for (std::size_t slice = 0; slice < piece.extent.depth; ++slice) {
       const transfer::Side target = sideOf(session, to, piece, slice);
       if (staged) {
         session->coherence.engine().stager().copy(queue, target, sideOf(session, *from, piece, slice),
-                                                  piece.extent.width, extent.height);
+                                                  piece.extent.width, piece.extent.height);
       } else if (from != nullptr) {
         enqueueCopy(device, real, target, sideOf(session, *from, piece, slice), piece.extent.width,
-                    extent.height);
+                    piece.extent.height);
       } else {
-        enqueueFill(device, real, target, value, piece.extent.width, extent.height);
+        enqueueFill(device, real, target, value, piece.extent.width, piece.extent.height);
       }
     }
     const transfer::Fence done = queue.end();

@@ -102,9 +102,7 @@ LoadedKernel& Kernel::load(Context& context, const partition::Variant& wanted, i
                               [&](const Variant& own) { return own.what == wanted; });
   if (variant == variants_.end()) {
     try {
-      const ptx::Module& ir = (wanted.byIteration ? *form_->byIteration() : *form_).module();
-      variant = variants_.insert(variant,
-                                 {wanted, partition::rewrite(ir, index_, wanted.checks, wanted.detours), {}});
+      variant = variants_.insert(variant, {wanted, partition::rewrite(*form_, wanted), {}});
     } catch (const ptx::FormatError& error) {
       throw Error(adsmErrorInvalidModule,
                   fmt::format("cannot run kernel {}: {}", readableName(name_), error.what()));

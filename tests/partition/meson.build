@@ -10,6 +10,6 @@ test('plan', executable('plan_test', 'plan_test.cpp', 'strided_set_test.cpp', pa
   cpp_args: partition_kernels_path, dependencies: [planner, ptx_support], override_options: test_options),
   timeout: 300)
 test('split', executable('split_test', 'split_test.cpp', partition_kernels, cpp_args: partition_kernels_path,
-    dependencies: [gtest, threads], include_directories: includes, link_with: adsm_library,
+    dependencies: [gtest, threads, cuda_headers], include_directories: includes, link_with: adsm_library,
     override_options: test_options),
   depends: vgpu_library, timeout: 600)

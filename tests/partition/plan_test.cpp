@@ -92,6 +92,7 @@ Scene inStrides(const std::string& kernel, int count, int b = 3) {
 
 std::vector<int> devicesOf(const LaunchPlan& plan) {
   std::vector<int> devices;
+  devices.reserve(plan.parts.size());
   for (const LaunchPlan::Part& part : plan.parts) devices.push_back(part.device);
   return devices;
 }
@@ -311,6 +312,7 @@ TEST(Habit, CutsATransposeSoThatItReadsWhatEachDeviceHolds) {
   const std::vector<LaunchPlan> plans = scene.plans();
   for (const int axis : {0, 1}) {
     std::vector<StridedSet> held;
+    held.reserve(4);
     for (std::uint64_t device = 0; device < 4; ++device) {
       held.emplace_back(axis == 0
                             ? analysis::StridedRange{inArray + device * 4096, 4096, {{16384, 4096}}}
@@ -321,21 +323,34 @@ TEST(Habit, CutsATransposeSoThatItReadsWhatEachDeviceHolds) {
   }
 }
 
-TEST(Ptxas, AcceptsKernelsThatAreCutByIterationOrGoRemoteWithNoSpill) {
-  for (const Scene& scene :
-       {inStrides("saxpy", 1 << 24), inStrides("saxpyWithBranch", 1 << 24),
-        inStrides("histogram", 1 << 24, 1000), overVector("scatterMixedWidths", 1 << 20),
-        overMatrix("product", 1024, 1024).with(&Scene::inLayout, Layout{.blockBytes = 4096})}) {
-    const Variant variant = scene.plan().variant;
-    ASSERT_TRUE(variant.byIteration || !variant.detours.empty()) << scene.kernel;
-    const KernelForm form(kernels(), kernels().findFunction(scene.kernel).value());
-    const ptx::Module& module = variant.byIteration ? form.byIteration()->module() : kernels();
-    const test::Assembly::Resources resources =
-        test::assemble(rewrite(module, form.kernel(), variant.checks, variant.detours).ptx)
-            .kernels.at(scene.kernel);
-    EXPECT_EQ(resources.spilledBytes, 0) << scene.kernel;
-    EXPECT_LE(resources.registers, 64) << scene.kernel;  // a block of 1024 threads fits
+// The costliest variant: cut by iteration if it can be, with a detour at every load and store.
+std::string costliestVariant(const KernelForm& original) {
+  const KernelForm& form = original.byIteration() != nullptr ? *original.byIteration() : original;
+  Variant variant{.byIteration = &form != &original};
+  for (ptx::Site site{form.kernel(), 0};
+       site.instruction < form.module().functions[site.function].body.size(); ++site.instruction) {
+    if (form.kindOf(site).routable) variant.detours.push_back({site, 0});
   }
+  variant.leaveRoomFor(1024);
+  return rewrite(original, variant).ptx;
+}
+
+TEST(Ptxas, AcceptsKernelsThatAreCutByIterationAndGoRemoteWithNoSpill) {
+  for (std::uint32_t kernel = 0; kernel < kernels().functions.size(); ++kernel) {
+    const std::string& name = kernels().functions[kernel].name;
+    const test::Assembly::Resources resources =
+        test::assemble(costliestVariant({kernels(), kernel})).kernels.at(name);
+    EXPECT_EQ(resources.spilledBytes, 0) << name;
+    EXPECT_LE(resources.registers, 64) << name;  // a block of 1024 threads fits
+  }
+}
+
+TEST(Plan, LeavesRegistersForItsThreadBlockWhereItAddsCode) {
+  const Scene scene = inStrides("saxpy", 1 << 24);
+  EXPECT_EQ(scene.plan().variant.mostRegisters, 0);
+  const Variant variant = scene.with(&Scene::block, ptx::Dim3{640}).plan().variant;
+  const KernelForm form(kernels(), kernels().findFunction("saxpy").value());
+  EXPECT_THAT(rewrite(form, variant).ptx, HasSubstr(".maxnreg 96"));  // 5 warps in each file of 16384
 }
 
 TEST(Ptxas, AcceptsTheKernelsThatMerge) {

@@ -1,4 +1,6 @@
 // Split launches on virtual GPUs, against loops on the CPU and byte counts worked out by hand.
+#include <cuda_runtime_api.h>
+
 #include <algorithm>
 #include <cstring>
 #include <vector>
@@ -257,6 +259,38 @@ TEST(Split, AStencilExchangesOnlyItsHalosAndATransposeOnlyWhatChangesHands) {
   });
 }
 
+TEST(Split, AnEarlyUploadAddsNothingToTheHalos) {
+  inProcess(machine(3, true, {{"BLOCK_SIZE", "64K"}}), [] {
+    constexpr unsigned side = 1024;  // a third of it is no whole number of thread blocks
+    Arrays arrays(std::size_t{side} * side);
+    EXPECT_GT(currentStats().hostToDeviceBytes, 4 * side * side);
+    EXPECT_LE(arrays.overMatrix("stencil", side).deviceToDeviceBytes, 2 * 2 * 4 * side);
+  });
+}
+
+TEST(Split, CopiesTakeRowsAndColumnsFromTheDevicesThatHaveThem) {
+  inProcess(machine(3, true), [] {
+    constexpr std::size_t side = 1024, pitch = 4 * side, width = 4000;
+    Arrays arrays(side * side);
+    Words copied(side * side);
+    arrays.overMatrix("transpose", side);
+    arrays.transpose(side);
+    std::uint64_t between = currentStats().deviceToDeviceBytes;
+    EXPECT_EQ(cudaMemcpy(copied.data(), arrays.out, side * pitch, cudaMemcpyDefault), cudaSuccess);
+    EXPECT_TRUE(copied == arrays.expected);
+    EXPECT_EQ(currentStats().deviceToDeviceBytes, between);
+
+    arrays.overVector("scale", side * side, side * side, 1);
+    between = currentStats().deviceToDeviceBytes;
+    EXPECT_EQ(cudaMemcpy2D(copied.data(), width, arrays.out, pitch, width, side, cudaMemcpyDefault),
+              cudaSuccess);
+    for (std::size_t row = 0; row < side; ++row)
+      EXPECT_EQ(std::memcmp(&copied[row * width / 4], &arrays.input[row * side], width), 0) << row;
+    EXPECT_LE(currentStats().deviceToDeviceBytes - between,
+              2 * pitch);  // rows that two of three devices share
+  });
+}
+
 TEST(Split, EachDeviceHoldsItsShareOfALargeStencil) {
   inProcess(machine(2, true), [] {
     constexpr unsigned side = 5824;  // 64.7 MiB for each device and array
@@ -337,7 +371,8 @@ TEST(Hints, OfALayoutChangeWhereDataIsAndNoResult) {
     Arrays arrays(count);
     EXPECT_EQ(adsmSetLayout(arrays.in, adsmLayoutReplicated, 0), adsmSuccess);
     arrays.overVector("saxpy", count, count, 1);
-    EXPECT_EQ(currentStats().hostToDeviceBytes + currentStats().deviceToDeviceBytes, (devices + 1) * 4 * count);
+    EXPECT_EQ(currentStats().hostToDeviceBytes + currentStats().deviceToDeviceBytes,
+              (devices + 1) * 4 * count);
     arrays.saxpy(count, 1);
     for (const adsmLayout_t layout : {adsmLayoutBlock, adsmLayoutBlockCyclic}) {
       EXPECT_EQ(adsmSetLayout(arrays.in, layout, 1000), adsmSuccess);
