@@ -224,15 +224,23 @@ bool Memory::mixesOwners() {
   return std::ranges::any_of(windows_, [](const auto& window) { return window.second.mappings.size() > 1; });
 }
 
+// Two small integers can look like an address in a large reservation, so one such word alone is no sign.
 bool Memory::leadsToPeer(std::span<const std::byte> arguments, unsigned device) {
   const Lock lock(mutex_);
+  std::map<std::uint64_t, const Window*> byOffset;
+  const auto isPeers = [device](const Window* window) {
+    return window->mappings.size() > window->mappings.count(device);
+  };
   for (std::uint64_t word = 0; arguments.size() >= sizeof word; arguments = arguments.subspan(sizeof word)) {
     std::memcpy(&word, arguments.data(), sizeof word);
     const auto after = windows_.upper_bound(word);
     if (after == windows_.begin()) continue;
-    const auto& [reservation, mappings] = std::prev(after)->second;
-    if (word - reservation->address() < reservation->bytes() && mappings.size() > mappings.count(device))
-      return true;
+    const Window* window = &std::prev(after)->second;
+    const std::uint64_t offset = word - window->reservation->address();
+    if (offset >= window->reservation->bytes()) continue;
+    if (isPeers(window) && firstWithin(word, 1)) return true;
+    const Window* first = byOffset.try_emplace(offset, window).first->second;
+    if (first != window && (isPeers(first) || isPeers(window))) return true;
   }
   return false;
 }
