@@ -14,7 +14,7 @@ namespace {
 using Triple = int (*)(int* values, int blocks, int threads, cudaStream_t stream);
 
 void* load(const std::string& name) {
-  void* library = dlopen((MOCKS "/" + name).c_str(), RTLD_NOW);
+  void* library = dlopen(("$ORIGIN/" + name).c_str(), RTLD_NOW);
   EXPECT_NE(library, nullptr) << dlerror();
   return library;
 }

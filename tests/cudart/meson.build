@@ -46,7 +46,7 @@ foreach name : ['cublas-mock', 'driver-user']
 endforeach
 machine_test = executable('machine_test', link_with: adsm_library, dependencies: gtest,
   sources: custom_target(input: 'machine_test.cu', output: 'machine_test.o', depfile: 'machine_test.d',
-    command: cudart_compile + '-DMOCKS="@0@"'.format(meson.current_build_dir())))
+    command: cudart_compile))
 test('cudart machine', machine_test, env: {'ADSM_DEVICES': 'virtual:2'}, depends: foreign_code, timeout: 300)
 
 takeover = custom_target(input: 'takeover.cu', output: 'takeover',
