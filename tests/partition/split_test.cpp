@@ -155,6 +155,20 @@ TEST(Split, ScatteredStoresGoRemoteOrAreMerged) {
   });
 }
 
+TEST(Split, RemoteBytesAreCountedOutsideCheckingMode) {
+  inProcess(machine(2, true), [] {
+    constexpr unsigned count = 1 << 21, threads = 4096;
+    Arrays arrays(count);
+    std::uint64_t remote = 0;
+    for (unsigned i = 0; i < threads; ++i) {
+      const bool onSecond = i >= threads / 2;
+      remote += onSecond != ((arrays.input[0] + i * 1001) % count >= count / 2) ? 4 : 0;
+      remote += onSecond ? 4 : 0;  // in[0]
+    }
+    EXPECT_EQ(arrays.overVector("gather", threads, count, 1001).remoteBytes, remote);
+  });
+}
+
 TEST(Split, RacingStoresLeaveAValueThatSomeThreadWrote) {
   onEveryMachine([](unsigned, bool) {
     Arrays arrays(4096);
