@@ -45,10 +45,12 @@ struct Kernel {
   void (*model)(const Operands&, int);
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
 #define KERNEL(form, Body)                                                                       \
   Kernel {                                                                                       \
     #form "<" #Body ">", Kernel::Form::form, reinterpret_cast<const void*>(form<Body>), Body::at \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 const std::array kernels{
     KERNEL(oncePerThread, Fill),      KERNEL(oncePerThread, Map),     KERNEL(oncePerThread, Update),
     KERNEL(oncePerThread, Reverse),   KERNEL(oncePerThread, Stencil), KERNEL(oncePerThread, Column),

@@ -57,7 +57,7 @@ inline constexpr const char* protocols[] = {"adaptive", "rolling", "lazy", "batc
 template <typename Value>
 Value* allocate(std::size_t count) {
   void* memory = nullptr;
-  EXPECT_OK(adsmAlloc(&memory, count * sizeof(Value)));
+  EXPECT_OK(adsmAlloc(&memory, count * sizeof(Value[1])));
   return static_cast<Value*>(memory);
 }
 
