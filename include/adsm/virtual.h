@@ -34,4 +34,13 @@ typedef struct {
 typedef void (*adsmVirtualRecorder)(const adsmVirtualAccess* access, void* user);
 typedef void (*adsmVirtualRecordFunction)(adsmVirtualRecorder recorder, void* user);
 
+/* "adsmVirtualMeter": has the driver calls of all threads added up in `meter`, until it is called with NULL.
+ */
+typedef struct {
+  uint64_t calls, nanoseconds;
+  uint64_t inside, mostInside; /* threads in a call: now, and at any one time */
+  uint64_t sleepNanoseconds;   /* set by the caller: makes each call so much slower */
+} adsmVirtualCalls;
+typedef void (*adsmVirtualMeterFunction)(adsmVirtualCalls* meter);
+
 #endif

@@ -5,6 +5,8 @@
 namespace adsm::driver {
 namespace {
 
+thread_local CUcontext current = nullptr;
+
 constexpr int oldestDriver = 13000;
 
 adsmError_t codeFor(CUresult result) {
@@ -124,6 +126,14 @@ Error Driver::errorFor(CUresult result, std::string_view action) const {
     if (const char* text = detail(); *text != '\0') message += fmt::format(": {}", text);
   }
   return {codeFor(result), message, result};
+}
+
+void Driver::makeCurrent(CUcontext context) const {
+  if (current != context && CtxSetCurrent(context) == CUDA_SUCCESS) current = context;
+}
+
+void Driver::forgetCurrent() {
+  current = nullptr;
 }
 
 std::uint64_t Driver::remoteBytes() const {

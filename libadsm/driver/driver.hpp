@@ -32,6 +32,12 @@ class Driver {
   }
   Error errorFor(CUresult result, std::string_view action) const;
 
+  // Skips the call if this thread's last one here named the same context. Whoever may have run other code
+  // since, as the program's threads do, calls `forgetCurrent` first. A failure shows in the call that
+  // follows.
+  void makeCurrent(CUcontext context) const;
+  static void forgetCurrent();
+
   std::uint64_t remoteBytes() const;  // 0 from a driver that does not count them
   const os::Library& library() const { return library_; }
 

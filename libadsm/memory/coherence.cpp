@@ -1,7 +1,5 @@
 #include "libadsm/memory/coherence.hpp"
 
-#include <fmt/format.h>
-
 #include <array>
 #include <bit>
 #include <cstring>
@@ -156,56 +154,6 @@ RangeSet Coherence::chunksFor(const Claim& claim) {
   return chunks;
 }
 
-void Coherence::back(int device, const RangeSet& chunks) {
-  Window& window = windows_[device];
-  if (window.map(chunks) == 0) return;
-
-  machine_->wait(machine_->allWork(), nullptr);
-  reclaimFreed();
-  const RangeSet keep = chunks | heldChunks(device);
-  const adsmDeviceInfo& info = (*machine_)[device].info();
-  while (const std::uint64_t lacking = window.map(chunks)) {
-    const RangeSet victims = window.leastUsed(keep, lacking);
-    if (victims.empty() || chunks.bytes() > info.memoryBytes) {
-      throw Error(
-          adsmErrorOutOfMemory,
-          fmt::format("out of device memory: this work touches {} MiB on device {} ({}), where {} MiB of {} "
-                      "MiB can be had; use more or larger devices, or launch on a part of the data at a time",
-                      chunks.bytes() >> 20, device, info.name,
-                      (chunks.bytes() - lacking + victims.bytes()) >> 20, info.memoryBytes >> 20));
-    }
-    evict(device, victims);
-  }
-}
-
-RangeSet Coherence::heldChunks(int device) const {
-  return device != 0 ? RangeSet() : windows_[0].chunksOf(RangeSet::unionOf({held_.begin(), held_.end()}));
-}
-
-bool Coherence::makeRoom(int device) {
-  const Window& window = windows_[device];
-  const std::uint64_t step = roundUp((*machine_)[device].info().memoryBytes / 32, window.chunkBytes());
-  const RangeSet victims = window.leastUsed(heldChunks(device), step);
-  if (!victims.empty()) evict(device, victims);
-  return !victims.empty();
-}
-
-void Coherence::evict(int device, const RangeSet& chunks) {
-  directory_.forEach(chunks, [&](Region& region, const RangeSet& leaving) {
-    for (const Range range : leaving) {
-      fetch(region,
-            region.holders.where(range, [&](Holders holders) { return holders == Holders::only(device); }));
-    }
-  });
-  machine_->wait(machine_->allWork(), nullptr);
-  directory_.forEach(chunks, [&](Region& region, const RangeSet& leaving) {
-    for (const Range range : leaving) {
-      region.holders.update(range, [&](Holders holders) { return holders.without(device); });
-    }
-  });
-  for (const Range range : chunks) windows_[device].unmap(range);
-}
-
 // True if the device held it all already.
 bool Coherence::deliver(Region& region, int device, const RangeSet& ranges, const RangeSet& skipped) {
   RangeSet missing;
@@ -347,6 +295,20 @@ int Coherence::deviceHoldingMost(const RangeSet& ranges, std::uint32_t among, in
   return *most == held[preferred] ? preferred : static_cast<int>(most - held.begin());
 }
 
+std::uint64_t Coherence::bytesThroughHost(const Claim& claim) {
+  std::uint64_t bytes = 0;
+  for (const Piece& piece : notesOn(claim).pieces) {
+    if (hasStayedInPlace(piece) || piece.region->kind != Region::Kind::shared) continue;
+    piece.region->holders.forEach(piece.touched.hull(), [&](Range run, Holders holders) {
+      if (onlyOnHost(holders))
+        bytes += run.size();
+      else if (holders.has(host))
+        bytes += (run & piece.written.hull()).size();
+    });
+  }
+  return bytes;
+}
+
 void Coherence::send(Region& region, Range range) {
   if (machine_ == nullptr || machine_->hasFailed()) return;
   Sources shares;
@@ -355,7 +317,7 @@ void Coherence::send(Region& region, Range range) {
   }
   // A guess is not worth an eviction: what does not fit stays on the host.
   for (const auto& [device, ranges] : shares) {
-    if (windows_[device].map(windows_[device].chunksOf(ranges)) == 0) copy(region, device, host, ranges);
+    if (windows_[device].mapIfRoom(windows_[device].chunksOf(ranges))) copy(region, device, host, ranges);
   }
 }
 
@@ -368,7 +330,14 @@ void Coherence::fetch(Region& region, const RangeSet& ranges) {
   }
   for (const auto& [from, pieces] : sources) {
     machine_->throwIfFailed();
-    copy(region, host, from, pieces);
+    // In a few steps, each behind only the work that writes it, so that the CPU can start on the first.
+    constexpr std::uint64_t smallestStep = 4 << 20, mostSteps = 16;
+    const Range hull = pieces.hull();
+    const std::uint64_t step =
+        pieces.bytes() <= smallestStep ? UINT64_MAX / 2 : roundUp(hull.size() / mostSteps, smallestStep);
+    for (std::uint64_t begin = roundDown(hull.begin, smallestStep); begin < hull.end; begin += step) {
+      copy(region, host, from, pieces & Range{begin, begin + step});
+    }
   }
 }
 

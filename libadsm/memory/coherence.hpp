@@ -52,6 +52,9 @@ class Coherence {
     return isInPlace(claim) ? claim.device : deviceHoldingMost(claim.touched, among, preferred);
   }
 
+  // Roughly: what it must upload, and what it writes that the host has used and so may come back for.
+  std::uint64_t bytesThroughHost(const Claim& claim);
+
   // Runs something that has the driver allocate on a device, evicting for as long as memory is what it lacks.
   // Not between `prepare` and `commit`.
   template <typename Allocate>
@@ -102,6 +105,8 @@ class Coherence {
   void back(int device, const RangeSet& chunks);
   RangeSet heldChunks(int device) const;
   bool makeRoom(int device);
+  void writeBack(int device, const RangeSet& chunks);
+  FenceSet usersOf(int device, const RangeSet& chunks);
   void evict(int device, const RangeSet& chunks);
   bool deliver(Region& region, int device, const RangeSet& ranges, const RangeSet& skipped);
   void copy(Region& region, Place to, Place from, const RangeSet& ranges);

@@ -107,7 +107,7 @@ void Heap::destroy(Region& region) {
   const Range unused{gap.begin + Coherence::overhang, gap.end - Coherence::overhang};
   for (int device = 0; device < devices; ++device) {
     Window& window = coherence_.window(device);
-    window.unmap(unused.roundedIn(window.chunkBytes()));
+    window.release(unused.roundedIn(window.chunkBytes()));
   }
   addresses_.give(reserved);
 }

@@ -24,6 +24,7 @@ class Policy : private adsmMechanism {
   RangeSet beforeLaunch(std::span<const Claim> claims, const RangeSet& overwritten);
   void afterLaunch(std::span<const Claim> claims, const RangeSet& overwritten);
   void afterSync();
+  bool watchesSyncs() const { return protocol_.afterSync != nullptr; }
 
  private:
   template <void (*request)(Coherence&, Region&, Range)>

@@ -1,7 +1,9 @@
 #include "libadsm/memory/window.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <set>
+#include <utility>
 
 namespace adsm::memory {
 
@@ -21,6 +23,8 @@ Window::Window(transfer::Machine& machine, int device, Range arena, Counters& co
   device_.check(
       driver.MemGetAllocationGranularity(&chunkBytes_, &properties_, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
       "ask for the size of a device's pages");
+  constexpr std::uint64_t mostPerExtent = 64 << 20, fewestExtents = 256;
+  largestExtent_ = roundUp(std::min(mostPerExtent, device_.info().memoryBytes / fewestExtents), chunkBytes_);
   covered_ = Range{arena.begin, scratch() + arena.size() / 8}.roundedOut(chunkBytes_);
   CUdeviceptr base = 0;
   device_.check(driver.MemAddressReserve(&base, covered_.size(), chunkBytes_, 0, 0),
@@ -34,77 +38,120 @@ RangeSet Window::chunksOf(const RangeSet& ranges) const {
   return chunks;
 }
 
-std::uint64_t Window::map(const RangeSet& chunks) {
-  std::uint64_t lacking = 0;
-  ++clock_;
+RangeSet Window::unmapped(const RangeSet& chunks) const {
+  RangeSet holes;
   for (const Range range : chunks) {
-    for (const Range hole : lastUse_.where(range, [](std::uint64_t time) { return time == 0; })) {
-      lacking += lacking == 0 ? back(hole) : hole.size();
-    }
-    lastUse_.update(range, [this](std::uint64_t time) { return time == 0 ? 0 : clock_; });
+    for (const Range hole : mapped_.where(range, std::logical_not{})) holes.append(hole);
   }
-  return lacking;
+  return holes;
 }
 
-std::uint64_t Window::back(Range chunks) {
+RangeSet Window::extentsOf(const RangeSet& chunks) const {
+  RangeSet found;
+  for (const Range range : chunks) {
+    for (auto next = extents_.upper_bound(range.begin);
+         next != extents_.end() && next->second.begin < range.end; ++next) {
+      found.append(next->second);
+    }
+  }
+  return found;
+}
+
+void Window::noteUse(const RangeSet& chunks) {
+  if (spare_.overlaps(chunks)) spare_ = spare_ - extentsOf(chunks);
+  history_.noteUse(chunks, unmapped(chunks));
+}
+
+std::uint64_t Window::map(const RangeSet& chunks, Reserve reserve) {
+  const RangeSet holes = unmapped(chunks);
+  std::uint64_t lacking = holes.bytes(), step = largestExtent_;
+  dropSpare(lacking);
+  for (Range rest : holes) {
+    while (!rest.empty()) {
+      const Range extent = rest & Range{rest.begin, rest.begin + step};
+      if (addExtent(extent, reserve)) {
+        rest.begin = extent.end;
+        lacking -= extent.size();
+      } else {
+        step = roundDown(extent.size() / 2, chunkBytes_);
+        if (step == 0) return lacking;
+      }
+    }
+  }
+  return 0;
+}
+
+bool Window::mapIfRoom(const RangeSet& chunks) {
+  if (mappedBytes_ - spare_.bytes() + unmapped(chunks).bytes() > device_.info().memoryBytes) return false;
+  noteUse(chunks);
+  return map(chunks) == 0;
+}
+
+bool Window::addExtent(Range extent, Reserve reserve) {
   const driver::Driver& driver = device_.use();
-  Range done{chunks.begin, chunks.begin};
-  CUresult result = CUDA_SUCCESS;
-  while (done.end < chunks.end && result == CUDA_SUCCESS) {
-    CUmemGenericAllocationHandle memory = 0;
-    result = driver.MemCreate(&memory, chunkBytes_, &properties_, 0);
-    if (result != CUDA_SUCCESS) break;
-    result = driver.MemMap(done.end + offset_, chunkBytes_, 0, memory, 0);
-    driver.MemRelease(memory);  // the mapping keeps it
-    if (result == CUDA_SUCCESS) done.end += chunkBytes_;
+  const std::uint64_t memory = device_.info().memoryBytes;
+  if (reserve == Reserve::keep && mappedBytes_ + extent.size() > memory / 2) {
+    std::size_t free = 0, total = 0;
+    device_.check(driver.MemGetInfo(&free, &total), "ask for a device's free memory");
+    if (free < extent.size() + memory / 128) return false;
   }
-  if (!done.empty()) {
-    lastUse_.assign(done, clock_);
-    mappedBytes_ += done.size();
-    std::uint64_t& peak = counters_.devices[device_.index()].peakBytes;
-    peak = std::max(peak, mappedBytes_);
-    const CUresult granted =
-        driver.MemSetAccess(done.begin + offset_, done.size(), grants_.data(), grants_.size());
-    if (granted != CUDA_SUCCESS) {
-      unmap(done);
-      done.end = done.begin;
-      result = granted;
-    }
+  const CUdeviceptr address = extent.begin + offset_;
+  CUmemGenericAllocationHandle handle = 0;
+  CUresult result = driver.MemCreate(&handle, extent.size(), &properties_, 0);
+  if (result == CUDA_SUCCESS) {
+    result = driver.MemMap(address, extent.size(), 0, handle, 0);
+    driver.MemRelease(handle);  // the mapping keeps it
   }
-  if (result != CUDA_ERROR_OUT_OF_MEMORY) device_.check(result, "map device memory");
-  return chunks.size() - done.size();
+  if (result == CUDA_SUCCESS) {
+    result = driver.MemSetAccess(address, extent.size(), grants_.data(), grants_.size());
+    if (result != CUDA_SUCCESS) driver.MemUnmap(address, extent.size());
+  }
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) return false;
+  device_.check(result, "map device memory");
+
+  extents_.emplace(extent.end, extent);
+  mapped_.assign(extent, true);
+  mappedBytes_ += extent.size();
+  std::uint64_t& peak = counters_.devices[device_.index()].peakBytes;
+  peak = std::max(peak, mappedBytes_);
+  return true;
 }
 
-void Window::unmap(Range chunks) {
-  for (const Range run : mapped(chunks)) {
-    const driver::Driver& driver = device_.use();
-    for (std::uint64_t chunk = run.begin; chunk < run.end; chunk += chunkBytes_) {
-      device_.check(driver.MemUnmap(chunk + offset_, chunkBytes_), "unmap device memory");
-      lastUse_.assign({chunk, chunk + chunkBytes_}, 0);
-      mappedBytes_ -= chunkBytes_;
+void Window::release(Range chunks) {
+  if (chunks.empty()) return;
+  history_.forget(chunks);
+  const RangeSet released(chunks);
+  spare_ = spare_ | (extentsOf(released) - straddling(released, {}));
+  const std::uint64_t most = device_.info().memoryBytes / 8;
+  if (spare_.bytes() > most) dropSpare(spare_.bytes() - most);
+}
+
+// Spare chunks go before any new one comes, so they never raise the peak.
+void Window::dropSpare(std::uint64_t bytes) {
+  if (bytes != 0 && !spare_.empty()) unmap(extentsOf(history_.victims(spare_, bytes)));
+}
+
+RangeSet Window::victims(const RangeSet& keep, std::uint64_t bytes, std::uint64_t ticksAhead) const {
+  const RangeSet candidates = mapped_.where(covered_, std::identity{}) - extentsOf(keep);
+  return extentsOf(history_.victims(candidates, bytes, ticksAhead));
+}
+
+RangeSet Window::straddling(const RangeSet& chunks, const RangeSet& keep) const {
+  return extentsOf(extentsOf(chunks) - chunks) - extentsOf(keep);
+}
+
+void Window::unmap(const RangeSet& extents) {
+  for (const Range run : extents) {
+    for (auto next = extents_.upper_bound(run.begin); next != extents_.end() && next->first <= run.end;) {
+      const Range extent = next->second;
+      device_.check(device_.use().MemUnmap(extent.begin + offset_, extent.size()), "unmap device memory");
+      next = extents_.erase(next);
+      mapped_.assign(extent, false);
+      mappedBytes_ -= extent.size();
+      spare_ = spare_ - RangeSet(extent);
       ++unmappings_;
     }
   }
-}
-
-RangeSet Window::mapped(Range range) const {
-  return lastUse_.where(range, [](std::uint64_t time) { return time != 0; });
-}
-
-RangeSet Window::leastUsed(const RangeSet& keep, std::uint64_t bytes) const {
-  std::vector<std::pair<std::uint64_t, Range>> candidates;
-  for (const Range run : mapped(covered_) - keep) {
-    lastUse_.forEach(run, [&](Range piece, std::uint64_t time) { candidates.emplace_back(time, piece); });
-  }
-  std::stable_sort(candidates.begin(), candidates.end(),
-                   [](const auto& left, const auto& right) { return left.first < right.first; });
-  std::vector<Range> chosen;
-  for (const auto& [time, piece] : candidates) {
-    if (bytes == 0) break;
-    chosen.push_back(piece & Range{piece.begin, piece.begin + bytes});
-    bytes -= chosen.back().size();
-  }
-  return RangeSet::unionOf(std::move(chosen));
 }
 
 }  // namespace adsm::memory

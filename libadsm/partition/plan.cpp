@@ -231,16 +231,21 @@ std::vector<LaunchPlan> Planner::shortlist(Candidate single) {
   }
   candidates_.resize(std::min(candidates_.size(), mostKept));
 
+  if (candidates_.empty() || (single.fits && request_.mode != SplitMode::always)) {
+    model_->price(single.plan);
+    const auto slower = std::ranges::lower_bound(candidates_, single.plan.seconds, {},
+                                                 [](const Candidate& each) { return each.plan.seconds; });
+    candidates_.insert(slower, std::move(single));
+  }
+
   std::vector<LaunchPlan> plans;
   for (auto& [plan, pieces, shape, fits] : candidates_) {
-    if (plan.why.tiles[shape.axis % 3] == plan.parts.size())
+    if (request_.pipelined == plans.size() && whyUndivided(request_).empty()) {
+      pipeline(plan, pieces, *surveyFor(shape.axis), *model_);
+    } else if (plan.parts.size() > 1 && plan.why.tiles[shape.axis % 3] == plan.parts.size()) {
       overlapHalos(plan, pieces, shape.axis, byBlock_, *model_);
+    }
     plans.push_back(std::move(plan));
-  }
-  if (plans.empty() || (single.fits && request_.mode != SplitMode::always)) {
-    model_->price(single.plan);
-    const auto slower = std::ranges::lower_bound(plans, single.plan.seconds, {}, &LaunchPlan::seconds);
-    plans.insert(slower, std::move(single.plan));
   }
   return plans;
 }

@@ -42,6 +42,8 @@ struct PlanRequest {
   std::uint64_t chunkBytes = std::uint64_t{2} << 20;
   bool outsideIsPortable = true;  // every device can reach the memory outside the arena that kernels use
 
+  std::optional<std::size_t> pipelined;  // the choice whose data passes through the host
+
   Range arena() const { return {values.arenaBegin, values.arenaEnd}; }
 };
 

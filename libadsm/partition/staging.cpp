@@ -23,6 +23,37 @@ std::optional<Part> sliceOf(const Part& parent, const Piece& piece, const Survey
   return part;
 }
 
+std::vector<int> axesOf(const Survey& survey) {
+  return survey.byIteration() ? std::vector{iterationAxis} : std::vector{2, 1, 0};
+}
+
+// Leaves the plan as it is unless `accepts` takes every part.
+bool cutIntoRounds(LaunchPlan& plan, std::span<const Piece> pieces, const Survey& survey, int axis,
+                   std::uint32_t rounds, const std::function<bool(const Part&)>& accepts) {
+  std::vector<Part> parts;
+  StridedSet touched, written;
+  for (std::uint32_t round = 0; round < rounds; ++round) {
+    for (std::size_t index = 0; index < pieces.size(); ++index) {
+      const double from = round / static_cast<double>(rounds), to = (round + 1) / static_cast<double>(rounds);
+      std::optional<Part> part = sliceOf(plan.parts[index], pieces[index], survey, axis, from, to);
+      if (!part) continue;
+      if (!accepts(*part)) return false;
+      if (survey.byIteration()) {
+        // Each round starts its threads afresh.
+        if (plan.goesOutside || written.overlaps(part->touched) || touched.overlaps(part->written))
+          return false;
+        touched = touched | part->touched;
+        written = written | part->written;
+        part->threadBlocks = round + 1 == rounds ? plan.parts[index].threadBlocks : 0;
+      }
+      part->round = round;
+      parts.push_back(std::move(*part));
+    }
+  }
+  plan.parts = std::move(parts);
+  return true;
+}
+
 }  // namespace
 
 void overlapHalos(LaunchPlan& plan, std::span<const Piece> pieces, int axis, const Survey& survey,
@@ -65,40 +96,51 @@ void overlapHalos(LaunchPlan& plan, std::span<const Piece> pieces, int axis, con
 bool fitInRounds(LaunchPlan& plan, std::span<const Piece> pieces, const Survey& survey,
                  const CostModel& model) {
   constexpr std::uint32_t mostRounds = 1024;
+  // Rounds that fill the memory would evict all that the next sweep could have found there.
+  constexpr std::uint32_t mostRefinement = 32;
   if (!canBeStaged(plan, survey)) return false;
-  const auto tryRounds = [&](int axis, std::uint32_t rounds) {
-    LaunchPlan staged = plan;
-    staged.parts.clear();
-    StridedSet touched, written;
-    for (std::uint32_t round = 0; round < rounds; ++round) {
-      for (std::size_t index = 0; index < pieces.size(); ++index) {
-        const double from = round / static_cast<double>(rounds),
-                     to = (round + 1) / static_cast<double>(rounds);
-        std::optional<Part> part = sliceOf(plan.parts[index], pieces[index], survey, axis, from, to);
-        if (!part) continue;
-        if (!model.fits({.parts = {*part}})) return false;
-        if (survey.byIteration()) {
-          // Each round starts its threads afresh.
-          if (plan.goesOutside || written.overlaps(part->touched) || touched.overlaps(part->written))
-            return false;
-          touched = touched | part->touched;
-          written = written | part->written;
-          part->threadBlocks = round + 1 == rounds ? plan.parts[index].threadBlocks : 0;
-        }
-        part->round = round;
-        staged.parts.push_back(std::move(*part));
-      }
-    }
-    plan = std::move(staged);
-    return true;
-  };
-  const std::vector<int> axes = survey.byIteration() ? std::vector{iterationAxis} : std::vector{2, 1, 0};
+  const auto fits = [&](const Part& part) { return model.fits({.parts = {part}}); };
   for (std::uint32_t rounds = 2; rounds <= mostRounds; rounds *= 2) {
-    for (const int axis : axes) {
-      if (survey.extent(pieces.front(), axis) > rounds / 2 && tryRounds(axis, rounds)) return true;
+    for (const int axis : axesOf(survey)) {
+      const std::uint64_t extent = survey.extent(pieces.front(), axis);
+      LaunchPlan coarse = plan;
+      if (extent <= rounds / 2 || !cutIntoRounds(coarse, pieces, survey, axis, rounds, fits)) continue;
+
+      const auto memoryAt = [&](std::uint32_t count) {
+        const std::optional<Part> middle =
+            sliceOf(plan.parts.front(), pieces.front(), survey, axis, 0.5, 0.5 + 1.0 / count);
+        return model.memoryFor((middle ? *middle : plan.parts.front()).touched);
+      };
+      std::uint32_t fine = rounds;
+      while (2 * fine <= std::min<std::uint64_t>({extent, mostRounds, rounds * mostRefinement}) &&
+             8 * memoryAt(2 * fine) <= 7 * memoryAt(fine)) {
+        fine *= 2;
+      }
+      if (fine == rounds || !cutIntoRounds(plan, pieces, survey, axis, fine, fits)) plan = std::move(coarse);
+      return true;
     }
   }
   return false;
+}
+
+void pipeline(LaunchPlan& plan, std::span<const Piece> pieces, const Survey& survey, const CostModel& model) {
+  constexpr std::uint64_t mostRounds = 16, fewestBytes = 4 << 20;
+  constexpr std::uint64_t fewestThreadBlocks = 2048;  // in a round, or its last wave would leave much idle
+  if (!canBeStaged(plan, survey)) return;
+  const Part& first = plan.parts.front();
+  const std::uint64_t bytes = first.touched.bytes();
+  const std::uint64_t most =
+      std::min({mostRounds, bytes / fewestBytes,
+                survey.byIteration() ? mostRounds : first.threadBlocks / fewestThreadBlocks});
+  // A round that needs most of the data, or needs it in shreds, would only add calls.
+  const auto isSmall = [&](const Part& part) {
+    const std::uint64_t memory = model.memoryFor(part.touched);
+    return part.device != first.device || 4 * memory <= 3 * model.memoryFor(first.touched);
+  };
+  for (const int axis : axesOf(survey)) {
+    const std::uint64_t rounds = std::min(most, survey.extent(pieces.front(), axis));
+    if (rounds >= 2 && cutIntoRounds(plan, pieces, survey, axis, rounds, isSmall)) return;
+  }
 }
 
 }  // namespace adsm::partition

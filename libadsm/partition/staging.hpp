@@ -6,7 +6,7 @@
 
 namespace adsm::partition {
 
-// Both take a plan with one part for each of `pieces`, and leave it as it is if they cannot help.
+// Each takes a plan with one part for each of `pieces`, and leaves it as it is if it cannot help.
 
 // Runs the thread blocks that need no halo first, while the halo arrives. The grid is cut along `axis`.
 void overlapHalos(LaunchPlan& plan, std::span<const Piece> pieces, int axis, const Survey& survey,
@@ -15,5 +15,8 @@ void overlapHalos(LaunchPlan& plan, std::span<const Piece> pieces, int axis, con
 // Makes rounds of which each fits in its device's memory, and says whether it could.
 bool fitInRounds(LaunchPlan& plan, std::span<const Piece> pieces, const Survey& survey,
                  const CostModel& model);
+
+// Makes rounds, so that one's upload, another's kernel and a third's download overlap.
+void pipeline(LaunchPlan& plan, std::span<const Piece> pieces, const Survey& survey, const CostModel& model);
 
 }  // namespace adsm::partition

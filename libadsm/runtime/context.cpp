@@ -101,6 +101,7 @@ Context* startedContext() {
 }
 
 Session::Session(Needs needs) : context_(context()), lock_(context_.mutex) {
+  driver::Driver::forgetCurrent();
   if (needs == Needs::memory) return;
   if (context_.isForkedChild) {
     throw Error(adsmErrorNotSupported,

@@ -62,6 +62,7 @@ struct Context {
   bool mayHaveForeignWork = false;     // the driver's streams may hold work that no fence knows of
   bool hasDeviceHeap = false;          // some kernel calls malloc
   std::uint64_t layoutEpoch = 0;       // changes with each hint for an array
+  bool hasOutsideWork = false;         // a kernel has printed, or used memory outside the arena
   std::multimap<const void*, Scope> scopes;
   std::vector<Range> textures;
   std::uint64_t textureEpoch = 0;

@@ -18,7 +18,7 @@ std::shared_ptr<Event> findEvent(const Session& session, CUevent handle) {
 transfer::Fence stamp(const Session& session, CUevent handle, transfer::Queue& queue,
                       const transfer::FenceSet& after) {
   CUstream stream = queue.begin(after);
-  session.machine().check(session.machine().driver().EventRecord(handle, stream), "record an event");
+  session.machine().check(session.machine()[0].use().EventRecord(handle, stream), "record an event");
   const transfer::Fence done = queue.end();
   if (session->mayHaveForeignWork) queue.eventFor(done.position);
   return done;

@@ -166,7 +166,8 @@ void Kernel::setAttribute(Context& context, CUfunction_attribute attribute, int 
                            "set a kernel's attribute");
   };
   set(0, onFirstDevice(context));
-  attributes_[attribute] = value;
+  // The driver may now refuse what it has accepted.
+  if (std::exchange(attributes_[attribute], value) > value) plans_.clear();
   for (const Variant& variant : variants_) {
     for (const auto& [device, loaded] : variant.loaded) set(device, loaded.function);
   }

@@ -42,6 +42,7 @@ struct PreparedLaunch {
   RangeSet overwritten;
   bool outside = false;  // it has effects that the directory cannot order
   mutable transfer::Fence lastRun;
+  mutable std::optional<std::size_t> acceptedSharedBytes;  // the driver has run it with so many
 };
 
 // The plans for one grid and one set of arguments, and what they rest on.
@@ -54,7 +55,9 @@ struct KnownLaunch {
   std::vector<partition::LaunchPlan> choices;
   partition::Habit habit;
   std::optional<std::size_t> chosen;
-  PreparedLaunch prepared;  // of the chosen one
+  PreparedLaunch prepared;                  // of the chosen one
+  std::optional<PreparedLaunch> pipelined;  // the same in rounds, once that has been wanted
+  bool fit = true;
   std::vector<Question> asked;
   std::uint64_t allocationEpoch = 0, textureEpoch = 0;
 };
@@ -95,7 +98,8 @@ class Kernel {
 
   void findInIr(Context& context);
   void findInDriver(Context& context);
-  KnownLaunch makePlans(Context& context, const LaunchShape& shape, std::span<const std::byte> arguments);
+  KnownLaunch makePlans(Context& context, const LaunchShape& shape, std::span<const std::byte> arguments,
+                        std::optional<std::size_t> pipelined = std::nullopt);
   LoadedKernel loadOn(Context& context, const partition::RewrittenKernel& code, transfer::Device& device);
 
   Module& module_;
@@ -106,6 +110,7 @@ class Kernel {
   std::optional<partition::KernelForm> form_;
   RangeSet constants_;
   std::unordered_map<std::string, KnownLaunch> plans_;
+  std::string key_;  // of the latest launch, kept for its storage
   std::list<Variant> variants_;
   std::map<CUfunction_attribute, int> attributes_;
 };

@@ -103,8 +103,8 @@ PreparedLaunch prepare(const LaunchPlan& plan, const analysis::KernelTraits& tra
 PreparedLaunch& Kernel::plan(Context& context, const LaunchShape& shape,
                              std::span<const std::byte> arguments) {
   const std::vector<bool>& relevant = form_->traits().relevantArguments;
-  std::string key;
-  key.reserve(sizeof shape + arguments.size());
+  std::string& key = key_;
+  key.clear();
   for (const ptx::Dim3& extent : {shape.grid, shape.block})
     key.append(reinterpret_cast<const char*>(&extent), sizeof extent);
   key.append(reinterpret_cast<const char*>(&shape.devices), sizeof shape.devices);
@@ -117,7 +117,7 @@ PreparedLaunch& Kernel::plan(Context& context, const LaunchShape& shape,
   auto found = plans_.find(key);
   if (found == plans_.end() || !stillHolds(context, found->second)) {
     if (plans_.size() >= mostPlansKept) plans_.clear();
-    found = plans_.insert_or_assign(std::move(key), makePlans(context, shape, arguments)).first;
+    found = plans_.insert_or_assign(key, makePlans(context, shape, arguments)).first;
   }
   KnownLaunch& known = found->second;
   std::vector<StridedSet> held;
@@ -125,19 +125,31 @@ PreparedLaunch& Kernel::plan(Context& context, const LaunchShape& shape,
     if (held.empty()) held = holdings(context, known);
     return partition::secondsToGather(plan, held, deviceModels(context));
   });
-  if (std::exchange(known.chosen, choice) != choice)
+  if (std::exchange(known.chosen, choice) != choice) {
     known.prepared = prepare(known.choices[choice], form_->traits());
+    known.pipelined.reset();
+  }
 
   PreparedLaunch& prepared = known.prepared;
   if (const std::uint32_t standIns = prepared.plan.standIns; standIns != 0) {
     memory::Claim& claim = prepared.claims.front();
     claim.device = context.coherence.deviceHoldingMost(claim, standIns, prepared.plan.parts.front().device);
   }
-  return prepared;
+
+  constexpr std::uint64_t worthPipelining = 8 << 20;
+  if (!known.fit || context.coherence.bytesThroughHost(prepared.claims.front()) < worthPipelining)
+    return prepared;
+  if (!known.pipelined) {
+    known.pipelined = prepare(makePlans(context, shape, arguments, choice).choices[choice], form_->traits());
+  }
+  if (prepared.plan.standIns != 0) {
+    for (memory::Claim& claim : known.pipelined->claims) claim.device = prepared.claims.front().device;
+  }
+  return *known.pipelined;
 }
 
 KnownLaunch Kernel::makePlans(Context& context, const LaunchShape& shape,
-                              std::span<const std::byte> arguments) {
+                              std::span<const std::byte> arguments, std::optional<std::size_t> pipelined) {
   const Range arena = context.coherence.arena().range();
   KnownLaunch known{.allocationEpoch = allocationEpoch(context), .textureEpoch = context.textureEpoch};
   const auto ask = [&](Range range) {
@@ -158,9 +170,11 @@ KnownLaunch Kernel::makePlans(Context& context, const LaunchShape& shape,
        .devices = deviceModels(context),
        .hintedDevices = shape.devices,
        .chunkBytes = context.coherence.window(0).chunkBytes(),
-       .outsideIsPortable = outsideIsPortable(context)});
+       .outsideIsPortable = outsideIsPortable(context),
+       .pipelined = pipelined});
   strayPointer = findStrayPointer(context, plans.pointers, *parameters_, arguments);
   known.choices = std::move(plans.choices);
+  known.fit = plans.fit;
   return known;
 }
 

@@ -86,6 +86,28 @@ Error explainRefusal(const transfer::Device& device, const Kernel& kernel, CUfun
   return refusal;
 }
 
+// For a launch that the driver has accepted before, and that a feeder thread may make later.
+transfer::Fence enqueueAgain(transfer::Queue& queue, CUfunction function, const Launch& request,
+                             ptx::Dim3 grid, const Pointers& arguments, std::span<const std::size_t> sizes) {
+  constexpr std::size_t alignment = 16;
+  Bytes values;
+  std::vector<std::size_t> offsets;
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    offsets.push_back(values.size());
+    values.resize(values.size() + roundUp(sizes[index], alignment));
+    std::memcpy(values.data() + offsets.back(), arguments[index], sizes[index]);
+  }
+  queue.device().submit("launch a kernel", [=,
+                                            stream = queue.stream()](const driver::Driver& driver) mutable {
+    Pointers pointers;
+    for (const std::size_t offset : offsets) pointers.push_back(values.data() + offset);
+    const ptx::Dim3 block = request.block;
+    return driver.LaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                               static_cast<unsigned>(request.sharedBytes), stream, pointers.data(), nullptr);
+  });
+  return queue.end();
+}
+
 transfer::Fence enqueue(transfer::Queue& queue, const Kernel& kernel, CUfunction function,
                         const Launch& request, ptx::Dim3 grid, void** arguments) {
   const driver::Driver& driver = queue.device().use();
@@ -176,8 +198,16 @@ void launchRewritten(Context& context, Kernel& kernel, const Launch& request, st
   const partition::LaunchPlan& plan = prepared.plan;
   Verification verification(context, kernel, request, arguments, stream);
   const Explainer explainer(context);
+  context.hasOutsideWork |= prepared.outside;
   const RangeSet skipped = context.policy.beforeLaunch(prepared.claims, prepared.overwritten);
-  execute(context, kernel, prepared, skipped, request, arguments, stream);
+  const auto run = [&] { execute(context, kernel, prepared, skipped, request, arguments, stream); };
+  if (plan.why.devices > 1 && plan.parts.back().round == 0 &&
+      prepared.acceptedSharedBytes == request.sharedBytes) {
+    context.machine->feedTogether(run);
+  } else {
+    run();
+  }
+  prepared.acceptedSharedBytes = request.sharedBytes;
   for (std::size_t index = 0; index < plan.parts.size(); ++index)
     context.counters.devices[prepared.claims[index].device].threadBlocks += plan.parts[index].threadBlocks;
   if (plan.why.devices > 1) ++context.counters.splitLaunches;
@@ -201,6 +231,15 @@ Bytes addedParameter(Context& context, const partition::LaunchPlan& plan) {
     append(std::as_bytes(std::span(&table, 1)));
   }
   return added;
+}
+
+std::vector<std::size_t> argumentSizes(const ptx::ParameterLayout& layout, const partition::LaunchPlan& plan,
+                                       const partition::LaunchPlan::Part& part, std::size_t addedBytes) {
+  std::vector<std::size_t> sizes(layout.slots.size());
+  std::ranges::transform(layout.slots, sizes.begin(), &ptx::ParameterLayout::Slot::size);
+  if (plan.variant.byIteration) sizes.push_back(std::span(part.iterations).size_bytes());
+  sizes.push_back(addedBytes);
+  return sizes;
 }
 
 // Queues the parts from `first` up to `last`, whose data is on the devices all at once.
@@ -243,9 +282,12 @@ void executeRound(Context& context, Kernel& kernel, const PreparedLaunch& prepar
       pointers.rbegin()[1] = const_cast<partition::IterationRange*>(part.iterations.data());
     const bool repeat = prepared.claims.size() == 1 && prepared.lastRun.queue == &queue &&
                         prepared.lastRun.position == queue.last().position;
-    queue.begin(conflicts[index], repeat && !prepared.outside);
+    const bool together = transfer::Machine::isCollecting();
+    queue.begin(conflicts[index], (repeat && !prepared.outside) || (together && parts.covers(queue.last())));
     const transfer::Fence done =
-        enqueue(queue, kernel, code.function, request, part.box.extent(), pointers.data());
+        together ? enqueueAgain(queue, code.function, request, part.box.extent(), pointers,
+                                argumentSizes(kernel.parameters(context), plan, part, added.size()))
+                 : enqueue(queue, kernel, code.function, request, part.box.extent(), pointers.data());
     prepared.lastRun = done;
     context.coherence.commit(claim, done, kernel.communicates());
     for (const memory::Claim& owner : owners) context.coherence.commit(owner, done);
@@ -254,6 +296,11 @@ void executeRound(Context& context, Kernel& kernel, const PreparedLaunch& prepar
     stream.append(done, prepared.outside);
   }
   merger.finish(parts);
+  // Recorded now, so that the devices need not wait for each other's calls in the next launch.
+  if (!transfer::Machine::isCollecting()) return;
+  for (const transfer::Fence done : parts) {
+    if (!done.knownDone()) done.queue->eventFor(done.position);
+  }
 }
 
 }  // namespace

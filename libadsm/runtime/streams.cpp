@@ -139,8 +139,13 @@ Stream& Streams::join(CUstream handle) {
 }
 
 Frontier Streams::everything() const {
-  Frontier all{.fences = machine_.allWork()};
-  all.add(legacy_.frontier);
+  Frontier all = ofProgram();
+  all.fences.add(machine_.allWork());
+  return all;
+}
+
+Frontier Streams::ofProgram() const {
+  Frontier all = legacy_.frontier;
   for (const auto& [handle, stream] : streams_) all.add(stream.frontier);
   return all;
 }
@@ -227,11 +232,15 @@ void launchHostFunction(CUstream handle, std::function<void(const Error* failure
 void synchronize() {
   Session session;
   const std::size_t launched = session->counters.launches;
-  waitForFrontier(session, session->streams->everything());
+  // The protocol's early copies go on behind the program, unless it counts on a sync to end them.
+  waitForFrontier(session, session->policy.watchesSyncs() ? session->streams->everything()
+                                                          : session->streams->ofProgram());
   // Foreign work, and the output of printf, which the driver writes at such a call.
-  for (const transfer::Device& device : session.machine()) {
-    session.machine().block(device, &session.lock(),
-                            [](const auto& driver) { return driver.CtxSynchronize(); });
+  if (session->mayHaveForeignWork || session->hasForeignCode || session->hasOutsideWork) {
+    for (const transfer::Device& device : session.machine()) {
+      session.machine().block(device, &session.lock(),
+                              [](const auto& driver) { return driver.CtxSynchronize(); });
+    }
   }
   if (launched == session->counters.launches) session->unfinishedKernels.clear();
   session->heap.reclaim();

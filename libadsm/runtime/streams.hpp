@@ -64,7 +64,8 @@ class Streams {
   Stream& find(CUstream handle);
   // Finds it, and puts it behind the streams that the default stream's rules tie it to.
   Stream& join(CUstream handle);
-  Frontier everything() const;
+  Frontier ofProgram() const;
+  Frontier everything() const;  // with the copies that nothing waits for yet
 
   std::map<CUevent, std::shared_ptr<Event>> events;
 

@@ -45,11 +45,12 @@ void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std:
 
 void enqueuePeerCopy(const Device& device, CUstream stream, Side to, const Device& peer, Side from,
                      std::uint64_t width, std::uint64_t rows) {
-  const driver::Driver& driver = device.use();
   if (rows == 1) {
-    return device.check(
-        driver.MemcpyPeerAsync(to.address, device.context(), from.address, peer.context(), width, stream),
-        "copy between devices");
+    device.submit("copy between devices", [=, &device, &peer](const driver::Driver& driver) {
+      return driver.MemcpyPeerAsync(to.address, device.context(), from.address, peer.context(), width,
+                                    stream);
+    });
+    return;
   }
   CUDA_MEMCPY3D_PEER copy{};
   copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
@@ -62,7 +63,9 @@ void enqueuePeerCopy(const Device& device, CUstream stream, Side to, const Devic
   copy.WidthInBytes = width;
   copy.srcHeight = copy.dstHeight = copy.Height = rows;
   copy.Depth = 1;
-  device.check(driver.Memcpy3DPeerAsync(&copy, stream), "copy between devices");
+  device.submit("copy between devices", [copy, stream](const driver::Driver& driver) {
+    return driver.Memcpy3DPeerAsync(&copy, stream);
+  });
 }
 
 void enqueueFill(const Device& device, CUstream stream, Side to, std::uint8_t value, std::uint64_t width,

@@ -62,7 +62,8 @@ Fence CopyEngine::crossBus(Queue& queue, bool toDevice, const RangeSet& ranges, 
 Fence CopyEngine::move(int to, int from, const RangeSet& ranges, const FenceSet& after) {
   counters_.deviceToDeviceBytes += ranges.bytes();
   const Device& device = machine_[to];
-  CUstream stream = device.arrivals().begin(after);
+  // Halos arrive for one kernel, so they share an event.
+  CUstream stream = device.arrivals().begin(after, Machine::isCollecting());
   for (const Rows& rows : groupIntoRows(ranges, largestGroup)) {
     enqueuePeerCopy(device, stream, {onDevice(to, rows.first.begin), rows.pitch}, machine_[from],
                     {onDevice(from, rows.first.begin), rows.pitch}, rows.first.size(), rows.count);

@@ -7,6 +7,11 @@
 #include <numeric>
 
 namespace adsm::transfer {
+namespace {
+
+thread_local bool collecting = false;
+
+}  // namespace
 
 Device::Device(Machine& machine, int index, int ordinal) : machine_(machine), index_(index) {
   const driver::Driver& driver = machine.driver();
@@ -36,8 +41,8 @@ int Device::attribute(CUdevice_attribute which) const {
 }
 
 const driver::Driver& Device::use() const {
-  // A failure shows in the call that follows.
-  machine_.driver().CtxSetCurrent(context_);
+  if (collecting) machine_.flush();
+  machine_.driver().makeCurrent(context_);
   return machine_.driver();
 }
 
@@ -89,6 +94,34 @@ Machine::Machine(std::unique_ptr<driver::Driver> driver, std::vector<int> ordina
   }
 }
 
+bool Machine::isCollecting() {
+  return collecting;
+}
+
+void Machine::feedTogether(const std::function<void()>& body) {
+  if (!feeder_) feeder_.emplace(*driver_, size());
+  collecting = true;
+  try {
+    body();
+  } catch (...) {
+    collecting = false;
+    flush();
+    throw;
+  }
+  collecting = false;
+  flush();
+}
+
+void Machine::flush() {
+  if (feeder_->empty()) return;
+  const CUresult result = feeder_->flush();
+  if (result == CUDA_SUCCESS) return;
+  const Error error = driver_->errorFor(result, "queue a split launch");
+  if (!error.sticky() && !failure_)
+    failure_ = Error(adsmErrorKernelFailed, error.what(), CUDA_ERROR_LAUNCH_FAILED);
+  check(result, "queue a split launch");
+}
+
 std::uint64_t Machine::memoryBytes() const {
   std::map<int, std::uint64_t> cards;
   for (const Device& device : devices_) cards[device.info().ordinal] = device.info().memoryBytes;
@@ -117,8 +150,9 @@ void Machine::checkHealth() {
 
 void Machine::block(const Device& device, Lock* lock,
                     const std::function<CUresult(const driver::Driver&)>& call) {
+  const driver::Driver& driver = device.use();
   if (lock != nullptr) lock->unlock();
-  const CUresult result = call(device.use());
+  const CUresult result = call(driver);
   if (lock != nullptr) lock->lock();
   check(result, "finish queued work");
 }

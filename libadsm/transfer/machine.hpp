@@ -29,8 +29,12 @@ class Device {
   bool reaches(const Device& other) const { return (info_.peers >> other.index_ & 1) != 0; }
   int attribute(CUdevice_attribute which) const;
 
-  // Makes its context current on this thread. Needs no lock.
+  // Makes its context current on this thread, after all calls that this thread has put off. Needs no lock.
   const driver::Driver& use() const;
+  // Makes a call that queues device work, or puts it off if the machine is collecting them. `call` must own
+  // what it uses.
+  template <typename Call>
+  Submission submit(std::string_view action, Call call, Submission after = {}) const;
   CUcontext context() const { return context_; }
   void check(CUresult result, std::string_view action) const;
 
@@ -88,10 +92,25 @@ class Machine {
   void block(const Device& device, Lock* lock, const std::function<CUresult(const driver::Driver&)>& call);
   FenceSet allWork();
 
+  // Runs `body`, and makes the calls that it submits together, each device's on a thread of its own. The
+  // caller cannot take back what it has told the directory by then, so any failure of those calls is sticky.
+  void feedTogether(const std::function<void()>& body);
+  static bool isCollecting();  // on this thread
+
  private:
+  friend class Device;
+  void flush();
   std::unique_ptr<driver::Driver> driver_;
   std::deque<Device> devices_;
   std::optional<Error> failure_;
+  std::optional<Feeder> feeder_;
 };
+
+template <typename Call>
+Submission Device::submit(std::string_view action, Call call, Submission after) const {
+  if (Machine::isCollecting()) return machine_.feeder_->add(index_, context_, std::move(call), after);
+  check(call(use()), action);
+  return {};
+}
 
 }  // namespace adsm::transfer

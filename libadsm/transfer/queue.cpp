@@ -39,13 +39,27 @@ CUstream Queue::begin(const FenceSet& dependencies, bool repeat) {
   constexpr std::size_t markersKept = 128;
   if (!repeat) mark();
   if (markers_.size() > markersKept) poll(markers_[markersKept / 2].position);
+  const auto isOpen = [this](Fence fence) {
+    return fence.queue != this && !fence.knownDone() && !awaited_.covers(fence);
+  };
   for (const Fence fence : dependencies) {
-    if (fence.queue == this || fence.knownDone() || awaited_.covers(fence)) continue;
-    const SharedEvent event = fence.queue->eventFor(fence.position);
-    device_.check(device_.use().StreamWaitEvent(stream_, event.get(), 0), "order two streams");
-    awaited_.add(fence);
+    // One wait often implies another, and each is a driver call.
+    const auto implies = [&](Fence other) {
+      return other.queue != fence.queue && isOpen(other) &&
+             other.queue->markerFor(other.position).implies.covers(fence);
+    };
+    if (!isOpen(fence) || std::ranges::any_of(dependencies, implies)) continue;
+    const Marker& marker = fence.queue->markerFor(fence.position);
+    device_.submit(
+        "order two streams",
+        [stream = stream_, event = marker.event](const driver::Driver& driver) {
+          return driver.StreamWaitEvent(stream, event.get(), 0);
+        },
+        marker.recording);
+    awaited_.add({fence.queue, marker.position});
+    awaited_.add(marker.implies);
   }
-  device_.use();
+  if (!Machine::isCollecting()) device_.use();
   return stream_;
 }
 
@@ -61,10 +75,13 @@ bool Queue::poll(std::uint64_t position) {
 }
 
 SharedEvent Queue::eventFor(std::uint64_t position) {
+  return markerFor(position).event;
+}
+
+const Queue::Marker& Queue::markerFor(std::uint64_t position) {
   if (markers_.empty() || markers_.back().position < position) mark();
-  return std::partition_point(markers_.begin(), markers_.end(),
-                              [&](const Marker& marker) { return marker.position < position; })
-      ->event;
+  return *std::partition_point(markers_.begin(), markers_.end(),
+                               [&](const Marker& marker) { return marker.position < position; });
 }
 
 void Queue::noteDone(std::uint64_t position) {
@@ -75,8 +92,11 @@ void Queue::noteDone(std::uint64_t position) {
 void Queue::mark() {
   if (submitted_ == (markers_.empty() ? completed_ : markers_.back().position)) return;
   SharedEvent event = device_.takeEvent();
-  device_.check(device_.use().EventRecord(event.get(), stream_), "record an event");
-  markers_.push_back({submitted_, std::move(event)});
+  const Submission recording =
+      device_.submit("record an event", [stream = stream_, event](const driver::Driver& driver) {
+        return driver.EventRecord(event.get(), stream);
+      });
+  markers_.push_back({submitted_, std::move(event), recording, awaited_});
 }
 
 }  // namespace adsm::transfer

@@ -9,6 +9,8 @@
 #include <deque>
 #include <memory>
 
+#include "libadsm/transfer/feeder.hpp"
+
 namespace adsm::transfer {
 
 class Device;
@@ -67,7 +69,10 @@ class Queue {
   struct Marker {
     std::uint64_t position;
     SharedEvent event;
+    Submission recording;
+    FenceSet implies;  // what its queue had waited for by then
   };
+  const Marker& markerFor(std::uint64_t position);
   void mark();
 
   Device& device_;

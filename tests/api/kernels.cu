@@ -16,6 +16,16 @@ __global__ void incrementEach(int* values, std::size_t count) {
   if (threadIndex() < count) ++values[threadIndex()];
 }
 
+__global__ void incrementEachAndLinger(int* values, std::size_t count) {
+  if (threadIndex() < count) ++values[threadIndex()];
+  if (threadIndex() != count - 1) return;
+  for (int millisecond = 0; millisecond < 60'000; ++millisecond) __nanosleep(1'000'000);
+}
+
+__global__ void findEach(const int* values, std::size_t count, int wanted, int* found) {
+  if (threadIndex() < count && values[threadIndex()] == wanted) *found = wanted;
+}
+
 __global__ void relaxEach(unsigned* to, const unsigned* from, int width, int height) {
   const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
   if (x < 1 || y < 1 || x >= width - 1 || y >= height - 1) return;
@@ -57,6 +67,14 @@ adsmError_t add(int* sum, const int* left, const int* right, std::size_t count, 
 
 adsmError_t increment(int* values, std::size_t count, adsmStream_t stream) {
   return launchOver(count, stream, incrementEach, values, count);
+}
+
+adsmError_t incrementAndLinger(int* values, std::size_t count) {
+  return launchOver(count, nullptr, incrementEachAndLinger, values, count);
+}
+
+adsmError_t find(const int* values, std::size_t count, int wanted, int* found) {
+  return launchOver(count, nullptr, findEach, values, count, wanted, found);
 }
 
 adsmError_t relax(unsigned* to, const unsigned* from, int width, int height) {

@@ -3,8 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <chrono>
 #include <new>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include "libadsm/vgpu/device/calls.hpp"
@@ -50,10 +53,37 @@ CUresult reportException() {
   }
 }
 
+std::atomic<adsmVirtualCalls*> theMeter = nullptr;
+
+class Metered {
+ public:
+  Metered() {
+    if (meter_ == nullptr) return;
+    start_ = std::chrono::steady_clock::now();
+    const std::uint64_t inside = ++std::atomic_ref(meter_->inside);
+    const std::atomic_ref most(meter_->mostInside);
+    for (std::uint64_t seen = most; seen < inside && !most.compare_exchange_weak(seen, inside);) {
+    }
+    std::this_thread::sleep_for(std::chrono::nanoseconds(meter_->sleepNanoseconds));
+  }
+  ~Metered() {
+    if (meter_ == nullptr) return;
+    ++std::atomic_ref(meter_->calls);
+    --std::atomic_ref(meter_->inside);
+    std::atomic_ref(meter_->nanoseconds) +=
+        std::chrono::nanoseconds(std::chrono::steady_clock::now() - start_).count();
+  }
+
+ private:
+  adsmVirtualCalls* meter_ = theMeter;
+  std::chrono::steady_clock::time_point start_;
+};
+
 template <auto body, typename... Arguments>
 CUresult guarded(Arguments... arguments) noexcept {
   // A real driver would deadlock on its own locks.
   if (insideCall) return fail(CUDA_ERROR_NOT_PERMITTED, "the driver is re-entered from a fault or a signal");
+  const Metered metered;
   insideCall = true;
   CUresult result = CUDA_SUCCESS;
   try {
@@ -132,6 +162,10 @@ ADSM_EXPORT const char* adsmVirtualLastFailure() {
   if (texts == nullptr) return "";
   texts->reported = texts->latest;
   return texts->reported.data();
+}
+
+ADSM_EXPORT void adsmVirtualMeter(adsmVirtualCalls* meter) {
+  theMeter = meter;
 }
 
 ADSM_EXPORT void adsmVirtualRecord(adsmVirtualRecorder recorder, void* user) {

@@ -1,0 +1,56 @@
+#include "libadsm/transfer/feeder.hpp"
+
+#include <thread>
+
+namespace adsm::transfer {
+
+Submission Feeder::add(int device, CUcontext context, Call call, Submission after) {
+  Lane& lane = lanes_[device];
+  lane.context = context;
+  lane.calls.emplace_back(std::move(call), after);
+  ++waiting_;
+  return {device, lane.before + lane.calls.size()};
+}
+
+CUresult Feeder::flush() {
+  if (helpers_ == nullptr) helpers_ = new os::ThreadPool("adsm-feeder", devices_ - 1);
+  helpers_->run(devices_,
+                [this, caller = std::this_thread::get_id()] { work(std::this_thread::get_id() == caller); });
+  for (Lane& lane : lanes_) {
+    lane.before = lane.made;
+    lane.calls.clear();
+  }
+  return failure_.exchange(CUDA_SUCCESS);
+}
+
+// Any thread takes any device: a helper may be slow to wake, and the caller must be able to do it all alone.
+void Feeder::work(bool isCaller) {
+  static thread_local int first = 0;  // the device whose context is likely to be current
+  for (int device = first % devices_, idle = 0; waiting_ != 0; device = (device + 1) % devices_) {
+    Lane& lane = lanes_[device];
+    if (!lane.taken.test_and_set()) {
+      if (advance(lane)) {
+        idle = 0;
+        first = isCaller ? 0 : device;
+      }
+      lane.taken.clear();
+    }
+    if (++idle % devices_ == 0) std::this_thread::yield();
+  }
+}
+
+bool Feeder::advance(Lane& lane) {
+  const std::uint64_t start = lane.made;
+  while (lane.made < lane.before + lane.calls.size()) {
+    const auto& [call, after] = lane.calls[lane.made - lane.before];
+    if (lanes_[after.device].made < after.number) break;
+    driver_.makeCurrent(lane.context);
+    CUresult none = CUDA_SUCCESS;
+    failure_.compare_exchange_strong(none, call(driver_));
+    ++lane.made;
+    --waiting_;
+  }
+  return lane.made != start;
+}
+
+}  // namespace adsm::transfer
