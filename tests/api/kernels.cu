@@ -19,7 +19,7 @@ __global__ void incrementEach(int* values, std::size_t count) {
 __global__ void incrementEachAndLinger(int* values, std::size_t count) {
   if (threadIndex() < count) ++values[threadIndex()];
   if (threadIndex() != count - 1) return;
-  for (int millisecond = 0; millisecond < 60'000; ++millisecond) __nanosleep(1'000'000);
+  for (const long long start = clock64(); clock64() - start < 30'000'000'000;) __nanosleep(1000);
 }
 
 __global__ void findEach(const int* values, std::size_t count, int wanted, int* found) {
