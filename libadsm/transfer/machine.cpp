@@ -59,7 +59,8 @@ Queue& Device::addQueue(unsigned flags, int priority) {
 SharedEvent Device::takeEvent() {
   CUevent event = nullptr;
   if (spareEvents_.empty()) {
-    check(use().EventCreate(&event, CU_EVENT_DISABLE_TIMING), "create an event");
+    machine_.driver().makeCurrent(context_);
+    check(machine_.driver().EventCreate(&event, CU_EVENT_DISABLE_TIMING), "create an event");
   } else {
     event = spareEvents_.back();
     spareEvents_.pop_back();

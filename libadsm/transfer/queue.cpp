@@ -91,12 +91,17 @@ void Queue::noteDone(std::uint64_t position) {
 
 void Queue::mark() {
   if (submitted_ == (markers_.empty() ? completed_ : markers_.back().position)) return;
+  // Old steps of a repeated launch give their events back, and a later step stands for them.
+  constexpr std::size_t stepsKeptApart = 3;
+  if (markers_.size() >= stepsKeptApart && markers_.end()[-static_cast<int>(stepsKeptApart)].repeats) {
+    markers_.erase(markers_.end() - stepsKeptApart);
+  }
   SharedEvent event = device_.takeEvent();
   const Submission recording =
       device_.submit("record an event", [stream = stream_, event](const driver::Driver& driver) {
         return driver.EventRecord(event.get(), stream);
       });
-  markers_.push_back({submitted_, std::move(event), recording, awaited_});
+  markers_.push_back({submitted_, std::move(event), recording, awaited_, Machine::isCollecting()});
 }
 
 }  // namespace adsm::transfer

@@ -71,6 +71,7 @@ class Queue {
     SharedEvent event;
     Submission recording;
     FenceSet implies;  // what its queue had waited for by then
+    bool repeats;      // it ends one step of a repeated launch
   };
   const Marker& markerFor(std::uint64_t position);
   void mark();

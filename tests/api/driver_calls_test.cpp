@@ -48,7 +48,7 @@ TEST_F(DriverCalls, ASplitStencilStepMakesTenForEachDeviceAndFeedsThemSideBySide
       const auto step = [&](int count) {
         for (; count > 0; --count, std::swap(to, from)) EXPECT_OK(relax(to, from, side, side));
       };
-      step(6);
+      step(8);
       const adsmVirtualCalls calls = meter([&] { step(steps); }, 2'000'000);
       EXPECT_LE(calls.calls, 10 * devices * steps) << side;
       EXPECT_GT(calls.mostInside, 1) << side;
