@@ -39,28 +39,36 @@ CUstream Queue::begin(const FenceSet& dependencies, bool repeat) {
   constexpr std::size_t markersKept = 128;
   if (!repeat) mark();
   if (markers_.size() > markersKept) poll(markers_[markersKept / 2].position);
-  const auto isOpen = [this](Fence fence) {
-    return fence.queue != this && !fence.knownDone() && !awaited_.covers(fence);
-  };
+  // One wait often implies another, and each is a driver call. Two may imply each other, hence the second
+  // pass.
   for (const Fence fence : dependencies) {
-    // One wait often implies another, and each is a driver call.
     const auto implies = [&](Fence other) {
-      return other.queue != fence.queue && isOpen(other) &&
+      return other.queue != fence.queue && mustAwait(other) &&
              other.queue->markerFor(other.position).implies.covers(fence);
     };
-    if (!isOpen(fence) || std::ranges::any_of(dependencies, implies)) continue;
-    const Marker& marker = fence.queue->markerFor(fence.position);
-    device_.submit(
-        "order two streams",
-        [stream = stream_, event = marker.event](const driver::Driver& driver) {
-          return driver.StreamWaitEvent(stream, event.get(), 0);
-        },
-        marker.recording);
-    awaited_.add({fence.queue, marker.position});
-    awaited_.add(marker.implies);
+    if (mustAwait(fence) && std::ranges::none_of(dependencies, implies)) await(fence);
+  }
+  for (const Fence fence : dependencies) {
+    if (mustAwait(fence)) await(fence);
   }
   if (!Machine::isCollecting()) device_.use();
   return stream_;
+}
+
+bool Queue::mustAwait(Fence fence) const {
+  return fence.queue != this && !fence.knownDone() && !awaited_.covers(fence);
+}
+
+void Queue::await(Fence fence) {
+  const Marker& marker = fence.queue->markerFor(fence.position);
+  device_.submit(
+      "order two streams",
+      [stream = stream_, event = marker.event](const driver::Driver& driver) {
+        return driver.StreamWaitEvent(stream, event.get(), 0);
+      },
+      marker.recording);
+  awaited_.add({fence.queue, marker.position});
+  awaited_.add(marker.implies);
 }
 
 bool Queue::poll(std::uint64_t position) {

@@ -75,6 +75,8 @@ class Queue {
   };
   const Marker& markerFor(std::uint64_t position);
   void mark();
+  bool mustAwait(Fence fence) const;
+  void await(Fence fence);
 
   Device& device_;
   CUstream stream_;
