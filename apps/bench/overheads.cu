@@ -6,6 +6,7 @@
 #include <chrono>
 #include <vector>
 
+#include "apps/bench/meter.hpp"
 #include "apps/examples/example.hpp"
 
 namespace {
@@ -70,10 +71,19 @@ void launches(benchmark::State& state, bool waitForEach) {
   launch(fill, 256, values, 1);
   check(adsmSync());
   const int batch = waitForEach ? 1 : 100;
+  std::vector<double> outsideDriver;
   while (state.KeepRunningBatch(batch)) {
-    for (int number = 0; number < batch; ++number) launch(fill, 256, values, 1);
+    Cost cost{};
+    const adsmVirtualCalls driver = meterDriver([&] {
+      cost = costOf([&] {
+        for (int number = 0; number < batch; ++number) launch(fill, 256, values, 1);
+      });
+    });
+    if (driver.calls != 0) outsideDriver.push_back((cost.seconds * 1e9 - driver.nanoseconds) / batch);
     check(adsmSync());
   }
+  std::ranges::sort(outsideDriver);
+  if (!outsideDriver.empty()) state.counters["own_ns"] = outsideDriver[outsideDriver.size() / 2];
   for (int* array : arrays) check(adsmFree(array));
 }
 

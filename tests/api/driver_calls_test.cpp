@@ -1,7 +1,5 @@
 // How a launch uses the driver, as the virtual GPUs' meter sees it.
-#include <adsm/virtual.h>
-#include <dlfcn.h>
-
+#include "apps/bench/meter.hpp"
 #include "tests/api/kernels.hpp"
 #include "tests/api/support.hpp"
 
@@ -13,16 +11,6 @@ class DriverCalls : public testing::Test {
   void SetUp() override {
     if (onRealGpus()) GTEST_SKIP() << "only virtual GPUs have a meter";
   }
-
-  static adsmVirtualCalls meter(const std::function<void()>& work, std::uint64_t sleepNanoseconds = 0) {
-    void* driver = dlopen("libadsm-vgpu.so", RTLD_NOW | RTLD_NOLOAD);
-    const auto setMeter = reinterpret_cast<adsmVirtualMeterFunction>(dlsym(driver, "adsmVirtualMeter"));
-    adsmVirtualCalls calls{.sleepNanoseconds = sleepNanoseconds};
-    setMeter(&calls);
-    work();
-    setMeter(nullptr);
-    return calls;
-  }
 };
 
 TEST_F(DriverCalls, ARepeatedLaunchOnlyMakesItsContextCurrentAndLaunches) {
@@ -30,7 +18,7 @@ TEST_F(DriverCalls, ARepeatedLaunchOnlyMakesItsContextCurrentAndLaunches) {
     constexpr int launches = 200;
     int* values = allocateRamp(100);
     for (int launch = 0; launch < 2; ++launch) EXPECT_OK(increment(values, 100));
-    const adsmVirtualCalls calls = meter([&] {
+    const adsmVirtualCalls calls = meterDriver([&] {
       for (int launch = 0; launch < launches; ++launch) EXPECT_OK(increment(values, 100));
     });
     EXPECT_EQ(calls.calls, 2 * launches);
@@ -49,7 +37,7 @@ TEST_F(DriverCalls, ASplitStencilStepMakesTenForEachDeviceAndFeedsThemSideBySide
         for (; count > 0; --count, std::swap(to, from)) EXPECT_OK(relax(to, from, side, side));
       };
       step(8);
-      const adsmVirtualCalls calls = meter([&] { step(steps); }, 2'000'000);
+      const adsmVirtualCalls calls = meterDriver([&] { step(steps); }, 2'000'000);
       EXPECT_LE(calls.calls, 10 * devices * steps) << side;
       EXPECT_GT(calls.mostInside, 1) << side;
     });

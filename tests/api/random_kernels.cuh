@@ -16,64 +16,73 @@ struct Operands {
   Word salt;
 };
 
+struct Local {
+  static constexpr bool isLocal = true;
+};
+
+// These are never launched on much data.
+struct Scattered {
+  static constexpr bool isLocal = false;
+};
+
 #define BODY static __host__ __device__ void at
 
-struct Fill {
+struct Fill : Local {
   BODY(const Operands& on, int i) { on.to[i] = on.salt + i; }
 };
 
-struct Map {
+struct Map : Local {
   BODY(const Operands& on, int i) { on.to[i] = on.from[i] * 3 + on.salt; }
 };
 
-struct Update {
+struct Update : Local {
   BODY(const Operands& on, int i) { on.to[i] = on.to[i] * 5 + on.from[i] + on.salt; }
 };
 
-struct Reverse {
+struct Reverse : Local {
   BODY(const Operands& on, int i) { on.to[i] = on.from[on.count - 1 - i] ^ on.salt; }
 };
 
-struct Stencil {
+struct Stencil : Local {
   BODY(const Operands& on, int i) {
     if (i < on.width || i >= on.count - on.width) return;
     on.to[i] = on.from[i - on.width] + on.from[i] * 7 + on.from[i + on.width];
   }
 };
 
-struct Column {
+struct Column : Scattered {
   BODY(const Operands& on, int i) {
     if (i < on.count / on.width) on.to[i * on.width] = on.from[i] + on.salt;
   }
 };
 
-struct Transpose {
+struct Transpose : Scattered {
   BODY(const Operands& on, int i) {
     const int height = on.count / on.width;
     if (i < height * on.width) on.to[i % on.width * height + i / on.width] = on.from[i] + 1;
   }
 };
 
-struct OneByte {
+struct OneByte : Scattered {
   BODY(const Operands& on, int i) { reinterpret_cast<std::uint8_t*>(on.to)[4 * i + 1] = on.salt + i; }
 };
 
-struct WhereOdd {
+struct WhereOdd : Local {
   BODY(const Operands& on, int i) {
     if (on.from[i] % 2 != 0) on.to[i] = on.salt;
   }
 };
 
-struct Gather {
+struct Gather : Scattered {
   BODY(const Operands& on, int i) { on.to[i] = on.from[(on.from[i] + i) % on.count] + 1; }
 };
 
 // Threads that hit the same word write the same value.
-struct Scatter {
+struct Scatter : Scattered {
   BODY(const Operands& on, int i) { on.to[(on.from[i] + 3 * i) % on.count] = on.salt; }
 };
 
-struct Histogram {
+struct Histogram : Scattered {
   BODY(const Operands& on, int i) {
     Word* bin = &on.to[(on.from[i] + i / 3) % on.count];
 #ifdef __CUDA_ARCH__

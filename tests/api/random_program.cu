@@ -43,12 +43,14 @@ struct Kernel {
   Form form;
   const void* code;
   void (*model)(const Operands&, int);
+  bool isLocal;  // neighbouring threads use neighbouring words
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
-#define KERNEL(form, Body)                                                                       \
-  Kernel {                                                                                       \
-    #form "<" #Body ">", Kernel::Form::form, reinterpret_cast<const void*>(form<Body>), Body::at \
+#define KERNEL(form, Body)                                                                        \
+  Kernel {                                                                                        \
+    #form "<" #Body ">", Kernel::Form::form, reinterpret_cast<const void*>(form<Body>), Body::at, \
+        Body::isLocal                                                                             \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 const std::array kernels{
@@ -149,7 +151,7 @@ class Actor {
 
   void allocate(Array& array) {
     const std::array limits{std::size_t{200}, 4 * page, 40 * page, 40 * page, 2 * hugePage + 9 * page};
-    const std::size_t limit = limits[below(limits.size())];
+    const std::size_t limit = program_.large ? 10 * hugePage + page : limits[below(limits.size())];
     const std::size_t bytes = below(4) == 0 ? limit : limit / 2 + below(limit / 2);
     const std::size_t way = below(3);
     log_ << " array " << &array - arrays_.data() << " of " << bytes << " bytes, way " << way;
@@ -183,8 +185,9 @@ class Actor {
 
   void launch() {
     const Kernel& kernel = kernels[below(kernels.size() - (program_.storesPointers ? 0 : 1))];
+    const std::size_t mostWords = !program_.large || !kernel.isLocal ? mostWordsPerLaunch : 5 * hugePage / 2;
     log_ << " " << kernel.name;
-    const auto [to, from] = twoSpans(mostWordsPerLaunch * sizeof(Word), sizeof(Word));
+    const auto [to, from] = twoSpans(mostWords * sizeof(Word), sizeof(Word));
     Operands on{reinterpret_cast<Word*>(to.model()), reinterpret_cast<Word*>(from.model()),
                 static_cast<int>(to.bytes / sizeof(Word)), static_cast<int>(1 + below(70)),
                 static_cast<Word>(random_())};

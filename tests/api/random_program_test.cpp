@@ -52,6 +52,16 @@ TEST_P(RandomPrograms, AgreeWithTheModelWhenDeviceMemoryIsShort) {
   }
 }
 
+TEST(LargeRandomPrograms, AgreeWithTheModel) {
+  for (int index = 0; index < 4 * rounds(); ++index) {
+    expectAgreement({{"PROTOCOL", protocols[index % 8 < 5 ? 0 : index % 4]},
+                     {"DEVICES", "virtual:" + std::to_string(1 + index % 3)},
+                     {"VIRTUAL_MEMORY", index % 2 == 0 ? "1G" : "24M"},
+                     {"VIRTUAL_CHECK", "off"}},
+                    {.seed = 1U + index, .steps = 50, .large = true, .storesPointers = false});
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Protocol, RandomPrograms, testing::ValuesIn(protocols),
                          [](const auto& instance) { return instance.param; });
 
