@@ -10,13 +10,13 @@ namespace adsm::memory {
 Window::Window(transfer::Machine& machine, int device, Range arena, Counters& counters)
     : device_(machine[device]), arena_(arena), counters_(counters) {
   properties_.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  properties_.location = {CU_MEM_LOCATION_TYPE_DEVICE, {device_.handle()}};
+  properties_.location = {CU_MEM_LOCATION_TYPE_DEVICE, device_.handle()};
   std::set<CUdevice> users;
   for (const transfer::Device& other : machine) {
     if (other.reaches(device_)) users.insert(other.handle());
   }
   for (const CUdevice user : users) {
-    grants_.push_back({{CU_MEM_LOCATION_TYPE_DEVICE, {user}}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+    grants_.push_back({{CU_MEM_LOCATION_TYPE_DEVICE, user}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
   }
 
   const driver::Driver& driver = device_.use();

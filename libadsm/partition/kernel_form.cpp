@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "libadsm/analysis/effects.hpp"
 #include "libadsm/partition/rewrite.hpp"
 #include "libadsm/ptx/walk.hpp"
 
@@ -73,6 +74,7 @@ AccessKind KernelForm::kindOf(ptx::Site site) const {
   if (site.instruction >= body.size()) return {.signals = true};
   const Instruction& instruction = body[site.instruction];
   AccessKind kind{.checkable = site.function == kernel_ && isCheckable(instruction)};
+  const auto effect = analysis::memoryEffectOf(module_, instruction);
   switch (instruction.opcode) {
     case Opcode::atom:
     case Opcode::red:
@@ -82,7 +84,8 @@ AccessKind KernelForm::kindOf(ptx::Site site) const {
       break;
     case Opcode::st:
       kind.elementBytes = ptx::sizeOf(instruction.type());
-      kind.storeBytes = kind.elementBytes * instruction.vectorWidth;
+      // A vector may leave some of its elements out.
+      kind.storeBytes = kind.elementBytes * (effect && effect->overwrites ? instruction.vectorWidth : 1);
       [[fallthrough]];
     case Opcode::ld:
     case Opcode::ldu:

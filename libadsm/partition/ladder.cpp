@@ -41,7 +41,7 @@ class Ladder {
       : request_(request),
         survey_(survey),
         cut_(cut),
-        allocations_(allocations),
+        allocations_(allocations.begin(), allocations.end()),
         live_(bytesOf(allocations)),
         plan_(survey.emptyPlan()) {
     const StridedSet nothingThere = StridedSet(request.arena()) - live_;
@@ -60,7 +60,8 @@ class Ladder {
       plan_.parts.push_back(survey_.partFor(cut_.shares[index], cut_.devices[index].index));
     plan_.why.rung = Rung::disjoint;
 
-    std::optional<Obstacle> obstacle = privatise();
+    std::optional<Obstacle> obstacle = narrowAllocations();
+    if (!obstacle) obstacle = privatise();
     if (!obstacle) obstacle = findConversation();
     for (const Allocation& allocation : allocations_) {
       if (!obstacle) obstacle = place(allocation);
@@ -87,6 +88,19 @@ class Ladder {
   }
 
   void reach(Rung rung) { plan_.why.rung = std::max(plan_.why.rung, rung); }
+
+  // A kernel that follows loaded pointers may touch every allocation. Then only those that need a rung of
+  // their own are looked at.
+  std::optional<Obstacle> narrowAllocations() {
+    constexpr std::size_t mostAllocations = 256;
+    if (allocations_.size() <= mostAllocations) return std::nullopt;
+    const RangeSet contested = crossed_.spans();
+    std::erase_if(allocations_,
+                  [&](const Allocation& each) { return contested.overlapping(each.bytes).empty(); });
+    if (allocations_.size() <= mostAllocations) return std::nullopt;
+    const Touch* write = findTouch(crossed_, [](const Touch& touch) { return touch.writes; });
+    return Obstacle{"this access may write to too many allocations to merge them all", write->site};
+  }
 
   // Nobody can tell in what order, or where, such atomics are done, as long as nothing else looks at them.
   std::optional<Obstacle> privatise() {
@@ -280,7 +294,7 @@ class Ladder {
   const PlanRequest& request_;
   const Survey& survey_;
   const Cut& cut_;
-  std::span<const Allocation> allocations_;
+  std::vector<Allocation> allocations_;
   StridedSet live_, touched_, written_, writtenTwice_;
   StridedSet crossed_;  // written by one share, and touched by another
   std::vector<const Touch*> touches_;

@@ -1,5 +1,7 @@
 #include "libadsm/partition/staging.hpp"
 
+#include <utility>
+
 namespace adsm::partition {
 namespace {
 
@@ -32,6 +34,7 @@ bool cutIntoRounds(LaunchPlan& plan, std::span<const Piece> pieces, const Survey
                    std::uint32_t rounds, const std::function<bool(const Part&)>& accepts) {
   std::vector<Part> parts;
   StridedSet touched, written;
+  std::vector<int> counted(pieces.size());
   for (std::uint32_t round = 0; round < rounds; ++round) {
     for (std::size_t index = 0; index < pieces.size(); ++index) {
       const double from = round / static_cast<double>(rounds), to = (round + 1) / static_cast<double>(rounds);
@@ -44,7 +47,7 @@ bool cutIntoRounds(LaunchPlan& plan, std::span<const Piece> pieces, const Survey
           return false;
         touched = touched | part->touched;
         written = written | part->written;
-        part->threadBlocks = round + 1 == rounds ? plan.parts[index].threadBlocks : 0;
+        part->threadBlocks = std::exchange(counted[index], 1) == 0 ? plan.parts[index].threadBlocks : 0;
       }
       part->round = round;
       parts.push_back(std::move(*part));

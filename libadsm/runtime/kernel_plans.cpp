@@ -63,7 +63,9 @@ bool stillHolds(Context& context, KnownLaunch& known) {
 // For each device, the valid bytes that it has of the allocations that the planner asked about.
 std::vector<StridedSet> holdings(Context& context, const KnownLaunch& known) {
   std::vector<Range> wanted;
-  for (const auto& [range, answer] : known.asked) wanted.push_back(range);
+  for (const auto& [range, answer] : known.asked) {
+    std::ranges::transform(answer, std::back_inserter(wanted), &partition::Allocation::bytes);
+  }
   std::vector<RangeSet> held(context.machine->size());
   context.coherence.directory().forEach(
       RangeSet::unionOf(std::move(wanted)), [&](const memory::Region& region, const RangeSet& inside) {

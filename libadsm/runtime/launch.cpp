@@ -65,7 +65,7 @@ Error explainRefusal(const transfer::Device& device, const Kernel& kernel, CUfun
                      const Launch& request, CUresult result) {
   const driver::Driver& driver = device.use();
   const std::string name = readableName(kernel.name());
-  const Error refusal = driver.errorFor(result, "launch " + name);
+  Error refusal = driver.errorFor(result, "launch " + name);
   int threads = 0, sharedBytes = 0;
   driver.FuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
   driver.FuncGetAttribute(&sharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function);
@@ -225,6 +225,7 @@ Bytes addedParameter(Context& context, const partition::LaunchPlan& plan) {
   append(std::as_bytes(std::span(plan.bounds)));
   for (const partition::LaunchPlan::Route& route : plan.routes) {
     std::vector<std::uint64_t> starts;
+    starts.reserve(route.owners.size());
     for (const partition::Use& owner : route.owners)
       starts.push_back(route.bytes.begin + context.coherence.window(owner.device).offset());
     const partition::RouteTable table(route.bytes.begin, route.bytes.size(), route.blockBytes, starts);

@@ -103,6 +103,14 @@ KERNEL(scatterMixedWidths) {
   }
 }
 
+KERNEL(readThroughPointers) {
+  out[column()] = *reinterpret_cast<unsigned**>(in)[column()];
+}
+
+KERNEL(writeThroughPointers) {
+  *reinterpret_cast<unsigned**>(in)[column()] = out[column()] + 1;
+}
+
 // Each thread stores a word that differs from what was there in one byte.
 KERNEL(race) {
   const unsigned slot = in[column()] % a;

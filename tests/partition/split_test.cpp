@@ -155,6 +155,24 @@ TEST(Split, ScatteredStoresGoRemoteOrAreMerged) {
   });
 }
 
+TEST(Split, KernelsThatFollowLoadedPointersAreSplit) {
+  onEveryMachine([](unsigned, bool) {
+    constexpr unsigned threads = 1024;
+    Arrays arrays(2UL * threads);
+    std::vector<unsigned*> cells;
+    for (const unsigned allocations : {16, 512}) {
+      while (cells.size() < allocations) adsmAlloc(reinterpret_cast<void**>(&cells.emplace_back()), 256);
+      for (unsigned i = 0; i < threads; ++i)
+        reinterpret_cast<unsigned**>(arrays.in)[i] = cells[i % allocations] + i / allocations;
+      EXPECT_EQ(arrays.overVector("writeThroughPointers", threads, 0, 0).splitLaunches,
+                allocations == 16 ? 1 : 0);
+      EXPECT_EQ(arrays.overVector("readThroughPointers", threads, 0, 0).splitLaunches, 1);
+      for (unsigned i = 0; i < threads; ++i) ++arrays.expected[i];
+      EXPECT_TRUE(arrays.agree());
+    }
+  });
+}
+
 TEST(Split, RemoteBytesAreCountedOutsideCheckingMode) {
   inProcess(machine(2, true), [] {
     constexpr unsigned count = 1 << 21, threads = 4096;
