@@ -159,7 +159,8 @@ const Kernel& Program::kernel(std::uint32_t function, bool observed) {
   Compiled& compiled = compiled_[2 * function + (observed ? 1 : 0)];
   const std::lock_guard lock(compiled.mutex);
   try {
-    if (!compiled.kernel) compiled.kernel = std::make_unique<Kernel>(code_, function, observed);
+    if (!compiled.kernel)
+      compiled.kernel = std::make_unique<Kernel>(code_, function, machine().checking(), observed);
   } catch (const CompileError& error) {
     throw Failure(CUDA_ERROR_INVALID_PTX, error.what());
   }

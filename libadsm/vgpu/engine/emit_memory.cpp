@@ -86,10 +86,13 @@ Location locate(Emitter& emitter, const Operand& address, Space named, Kind kind
   }
   if (!isSafe && !isWindow(space)) emitter.statement().usesGlobalMemory = true;
 
+  const bool observed = scope.observed && !isSafe && (space == Space::global || space == Space::generic);
+  if (observed) emitter.statement().varies = true;
+
   std::string pointer;
   if (isSafe && isWindow(space)) {
     pointer = fill("$0 + $1", {windowOf(emitter, space), sum});
-  } else if (!isSafe && (scope.checking || space == Space::local || space == Space::param)) {
+  } else if (!isSafe && (scope.checking || observed || space == Space::local || space == Space::param)) {
     const std::uint32_t description = encodeAccess({space, kind, static_cast<std::uint16_t>(size)});
     pointer = emitter.callHost("check", fill("warp, lane, $0, $1", {sum, std::to_string(description)}));
     if (!scope.checking && space == Space::local) {

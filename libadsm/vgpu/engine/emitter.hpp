@@ -64,6 +64,7 @@ struct Scope {
   const FunctionLayout& frame;
   const std::string& kernelName;
   bool checking = false;
+  bool observed = false;  // each thread's global accesses go through the host
   // For each register:
   std::vector<bool> isRead;
   std::vector<const ptx::Instruction*>

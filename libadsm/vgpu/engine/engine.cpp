@@ -11,8 +11,9 @@ struct Kernel::State {
 };
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the interface lets a Kernel keep its module
-Kernel::Kernel(std::shared_ptr<const ptx::Module> module, std::uint32_t function, bool checking)
-    : state_(std::make_unique<State>(State{translate(*module, function, checking)})) {
+Kernel::Kernel(std::shared_ptr<const ptx::Module> module, std::uint32_t function, bool checking,
+               bool observed)
+    : state_(std::make_unique<State>(State{translate(*module, function, checking, observed)})) {
   Program& program = state_->program;
   try {
     const os::Library library =

@@ -29,7 +29,7 @@ struct MemoryAccess {
   ptx::Dim3 threadBlock;
 };
 
-// In checking mode, sees each access to global memory before it happens. Called from any worker thread.
+// Sees each access to global memory before it happens. Called from any worker thread.
 class AccessObserver {
  public:
   virtual ~AccessObserver() = default;
@@ -59,7 +59,7 @@ struct Launch {
   std::uint64_t displacement = 0;
   bool cooperative = false;                // all thread blocks must be able to wait for each other
   std::array<std::uint32_t, 32> envreg{};  // %envreg0 to %envreg31
-  AccessObserver* observer = nullptr;      // set in checking mode
+  AccessObserver* observer = nullptr;      // for a checking or an observed kernel
   std::uint64_t seed = 0;                  // in checking mode, decides the order of thread blocks
 };
 
@@ -67,7 +67,10 @@ struct Launch {
 class Kernel {
  public:
   // Translates and compiles it, or takes it from the disk cache. Throws CompileError.
-  Kernel(std::shared_ptr<const ptx::Module> module, std::uint32_t function, bool checking);
+  // `observed`: it tells a launch's observer of global accesses, as in checking mode, and checks nothing
+  // else.
+  Kernel(std::shared_ptr<const ptx::Module> module, std::uint32_t function, bool checking,
+         bool observed = false);
   ~Kernel();
 
   std::uint32_t staticSharedBytes() const;

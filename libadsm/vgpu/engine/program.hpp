@@ -83,7 +83,8 @@ struct Program {
   std::uint32_t stackBytes = 0, allocaBytes = 0;  // for each thread; alloca's part comes after the other
 };
 
-Program translate(const ptx::Module& module, std::uint32_t kernel, bool checking);  // throws CompileError
+// Throws CompileError.
+Program translate(const ptx::Module& module, std::uint32_t kernel, bool checking, bool observed = false);
 
 struct AccessDescription {
   ptx::Space space = ptx::Space::generic;

@@ -63,8 +63,11 @@ std::vector<const ptx::Instruction*> findConstants(const ptx::Function& function
 
 class Translator {
  public:
-  Translator(const ptx::Module& module, std::uint32_t kernel, bool checking)
-      : module_(module), reach_(ptx::reachOf(module, kernel)), layout_(layOut(module, kernel, reach_)) {
+  Translator(const ptx::Module& module, std::uint32_t kernel, bool checking, bool observed)
+      : module_(module),
+        reach_(ptx::reachOf(module, kernel)),
+        layout_(layOut(module, kernel, reach_)),
+        observed_(observed) {
     program_ = {
         .name = module.functions[kernel].name, .source = prelude, .checking = checking, .kernel = kernel};
     program_.routines.resize(module.functions.size());
@@ -109,6 +112,7 @@ class Translator {
                       frame,
                       program_.name,
                       program_.checking,
+                      observed_,
                       findReadRegisters(function),
                       findConstants(function)};
     Flow flow = buildFlow(scope);
@@ -163,6 +167,7 @@ class Translator {
   const ptx::Module& module_;
   const ptx::Reach reach_;
   const Layout layout_;
+  bool observed_;
   Program program_;
   std::unordered_map<std::string, std::string> names_;
   std::string table_, preamble_;
@@ -172,12 +177,12 @@ class Translator {
 
 }  // namespace
 
-Program translate(const ptx::Module& module, std::uint32_t kernel, bool checking) {
+Program translate(const ptx::Module& module, std::uint32_t kernel, bool checking, bool observed) {
   if (kernel >= module.functions.size() || !module.functions[kernel].isKernel ||
       !module.functions[kernel].defined) {
     throw CompileError("function " + std::to_string(kernel) + " of the module is not a kernel with a body");
   }
-  return Translator(module, kernel, checking).run();
+  return Translator(module, kernel, checking, observed).run();
 }
 
 }  // namespace adsm::vgpu
