@@ -38,7 +38,8 @@ RangeSet UseHistory::victims(const RangeSet& candidates, std::uint64_t bytes,
     uses_.forEach(
         run, [&](Range piece, Use use) { ranked.emplace_back(nextUse(use, clock_ + ticksAhead), piece); });
   }
-  std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.first; });
+  std::ranges::sort(ranked, {},
+                    [](const auto& entry) { return std::pair(~entry.first, entry.second.begin); });
   std::vector<Range> chosen;
   for (const auto& [time, piece] : ranked) {
     if (bytes == 0) break;

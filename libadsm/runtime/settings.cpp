@@ -166,8 +166,8 @@ std::span<const Setting> settingTable() {
 }
 
 Settings parseSettings(const std::map<std::string, std::string>& values, std::vector<std::string>& warnings) {
-  std::vector<std::string_view> names;
-  for (const Setting& setting : table) names.push_back(setting.variable);
+  std::array<std::string_view, table.size()> names;
+  std::ranges::transform(table, names.begin(), &Setting::variable);
   for (const auto& [name, value] : values) {
     if (std::find(names.begin(), names.end(), name) != names.end()) continue;
     warnings.push_back(fmt::format("{} is not a setting; the settings are {}", name, fmt::join(names, ", ")));

@@ -1,7 +1,10 @@
 // What a program may assume of shared memory.
+#include <sys/prctl.h>
+
 #include <barrier>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -110,6 +113,36 @@ TEST(Mappings, RunningOutOfThemOnlyCostsFaults) {
     for (std::size_t page = 0; page < pagesTouched; page += 100) sum += values[page * stride];
     EXPECT_EQ(sum, pagesTouched / 100);
   });
+}
+
+// Bytes of the program's view of this array that are mapped by huge pages, according to Linux.
+std::size_t hugeBytesOf(const void* array, std::size_t bytes) {
+  std::ifstream mappings("/proc/self/smaps");
+  std::size_t total = 0;
+  bool inside = false;
+  for (std::string word; mappings >> word;) {
+    if (word == "ShmemPmdMapped:" && mappings >> word && inside) total += std::stoull(word) << 10;
+    if (word.find('-') == 12)
+      inside = std::stoull(word, nullptr, 16) - reinterpret_cast<std::size_t>(array) < bytes;
+  }
+  return total;
+}
+
+TEST(HugePages, ComeBackAfterSparseAccessAndAreNotNeeded) {
+  for (const bool allowed : {true, false}) {
+    inProcess({{"DEVICES", "virtual:1"}}, [allowed] {
+      constexpr std::size_t bytes = 64 * mebibyte, count = bytes / sizeof(int);
+      if (!allowed) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+      int* values = allocateRamp(count);
+      const std::size_t atFirst = hugeBytesOf(values, bytes);
+      EXPECT_OK(increment(values, count));
+      for (std::size_t index = 5000; index < count; index += 300'001) EXPECT_EQ(values[index]++, index + 1);
+      std::iota(values, values + count, 7);
+      EXPECT_GE(hugeBytesOf(values, bytes) + 4 * mebibyte, atFirst);
+      EXPECT_OK(increment(values, count));
+      EXPECT_EQ(countOffRamp(values, count, 1, 8), 0);
+    });
+  }
 }
 
 TEST(Modules, AFileAsAWindowsEditorSavesItRunsAndSharesItsVariables) {
