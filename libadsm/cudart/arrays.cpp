@@ -41,6 +41,7 @@ CUarray handleOf(cudaArray_const_t array) {
 }
 
 void destroy(cudaArray_const_t array) {
+  runtime::removeArray(handleOf(array));
   const driver::Driver& driver = runtime::firstDevice().driver;
   driver.check(driver.ArrayDestroy(handleOf(array)), "free a CUDA array");
 }
@@ -184,6 +185,7 @@ void copyWithArray(const Transfer& transfer, CUstream stream) {
   const driver::Driver& driver = runtime::firstDevice().driver;
   CUresult result = CUDA_SUCCESS;
   runtime::enqueueForeign(stream, [&](CUstream queue) { result = driver.Memcpy3DAsync(&copy, queue); });
+  runtime::changeArray(to.array);
   to.finish(destination, stream);
   from.finish(source, stream);
   driver.check(result, "copy to or from a CUDA array");
@@ -217,6 +219,7 @@ cudaError_t cudaMalloc3DArray(cudaArray_t* array, const cudaChannelFormatDesc* c
     const driver::Driver& driver = runtime::firstDevice().driver;
     CUarray handle = nullptr;
     driver.check(driver.Array3DCreate(&handle, &shape), "allocate a CUDA array");
+    runtime::addArray(handle, shape, element.bytes);
     *array = reinterpret_cast<cudaArray_t>(handle);
     immortal<Arrays>().set(*array, {*channels, extent, flags});
   });

@@ -1,4 +1,4 @@
-// CUDA arrays. They are the first device's own, and a cudaArray_t is the driver's handle.
+// CUDA arrays. They live on the first device, and a cudaArray_t is the driver's handle.
 #pragma once
 
 #include "libadsm/cudart/transfer.hpp"

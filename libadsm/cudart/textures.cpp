@@ -1,4 +1,4 @@
-// Texture and surface objects. They are the first device's own.
+// Texture and surface objects. They live on the first device.
 #include <algorithm>
 #include <cstring>
 
@@ -97,11 +97,13 @@ cudaTextureObject_t createTexture(const Texture& texture) {
   const CUresult result = driver.TexObjectCreate(&handle, &resource, &sampling, nullptr);
   if (result != CUDA_SUCCESS) unbind(memory);
   driver.check(result, "create a texture object");
+  runtime::addTexture(handle, resource, sampling);
   immortal<Textures>().set(handle, texture);
   return handle;
 }
 
 void destroyTexture(cudaTextureObject_t handle, const Texture& texture) {
+  runtime::removeTexture(handle);
   const driver::Driver& driver = runtime::firstDevice().driver;
   driver.check(driver.TexObjectDestroy(handle), "destroy a texture object");
   unbind(memoryOf(texture.resource));

@@ -32,7 +32,8 @@ std::string whyUndivided(const PlanRequest& request) {
 
 std::string whyOneDevice(const PlanRequest& request, bool goesOutside) {
   if (std::string cause = whyUndivided(request); !cause.empty()) return cause;
-  if (request.form->traits().usesTextures) return "it uses textures or surfaces, which are one device's own";
+  if (request.form->traits().usesTextures && !request.texturesArePortable)
+    return "it uses surfaces, or textures that only the first device has";
   if (request.form->traits().prints) return "it calls printf";
   if (goesOutside && !request.outsideIsPortable) return "it may use memory that only the first device has";
   if (request.mode == SplitMode::never) return "splitting is turned off";

@@ -40,7 +40,8 @@ struct PlanRequest {
   std::vector<DeviceModel> devices;  // by ascending index
   std::uint32_t hintedDevices = 0;   // a bit for each that the program would like it to keep to; 0: no hint
   std::uint64_t chunkBytes = std::uint64_t{2} << 20;
-  bool outsideIsPortable = true;  // every device can reach the memory outside the arena that kernels use
+  bool outsideIsPortable = true;     // every device can reach the memory outside the arena that kernels use
+  bool texturesArePortable = false;  // every device can be given those that the kernel uses
 
   std::optional<std::size_t> pipelined;  // the choice whose data passes through the host
 

@@ -16,6 +16,7 @@
 #include "libadsm/runtime/outside.hpp"
 #include "libadsm/runtime/settings.hpp"
 #include "libadsm/runtime/streams.hpp"
+#include "libadsm/runtime/texture_replicas.hpp"
 
 namespace adsm::runtime {
 
@@ -66,6 +67,7 @@ struct Context {
   std::multimap<const void*, Scope> scopes;
   std::vector<Range> textures;
   std::uint64_t textureEpoch = 0;
+  TextureReplicas textureReplicas{*this};
 };
 
 // Holds the runtime's lock for one call from the program.

@@ -67,6 +67,7 @@ struct LaunchShape {
   partition::SplitMode mode = partition::SplitMode::automatic;
   bool cooperative = false;
   std::uint32_t devices = 0;  // the hint
+  bool texturesArePortable = false;
 };
 
 class Kernel {

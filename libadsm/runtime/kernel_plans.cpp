@@ -111,7 +111,7 @@ PreparedLaunch& Kernel::plan(Context& context, const LaunchShape& shape,
     key.append(reinterpret_cast<const char*>(&extent), sizeof extent);
   key.append(reinterpret_cast<const char*>(&shape.devices), sizeof shape.devices);
   key += {static_cast<char>(shape.mode), static_cast<char>(shape.cooperative),
-          static_cast<char>(outsideIsPortable(context))};
+          static_cast<char>(shape.texturesArePortable), static_cast<char>(outsideIsPortable(context))};
   for (std::size_t byte = 0; byte < arguments.size(); ++byte) {
     if (relevant[byte]) key += static_cast<char>(arguments[byte]);
   }
@@ -173,6 +173,7 @@ KnownLaunch Kernel::makePlans(Context& context, const LaunchShape& shape,
        .hintedDevices = shape.devices,
        .chunkBytes = context.coherence.window(0).chunkBytes(),
        .outsideIsPortable = outsideIsPortable(context),
+       .texturesArePortable = shape.texturesArePortable,
        .pipelined = pipelined});
   strayPointer = findStrayPointer(context, plans.pointers, *parameters_, arguments);
   known.choices = std::move(plans.choices);

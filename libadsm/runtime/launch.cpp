@@ -174,16 +174,22 @@ bool mergesInOpenPages(Context& context, const partition::LaunchPlan& plan) {
 }
 
 PreparedLaunch& choosePlan(Context& context, Kernel& kernel, const Launch& request,
-                           std::span<const std::byte> arguments, const Stream& stream) {
+                           std::span<const std::byte> arguments, Stream& stream) {
   using partition::SplitMode;
   LaunchShape shape{request.grid, request.block, context.settings.split, request.cooperative,
                     hintedDevices(stream)};
+  const analysis::KernelTraits& traits = kernel.analysis().traits();
+  shape.texturesArePortable = context.textureReplicas.notice(traits, arguments);
   if (shape.mode == SplitMode::automatic && context.splittingWorks == false) shape.mode = SplitMode::never;
   PreparedLaunch& prepared = kernel.plan(context, shape, arguments);
   if (prepared.plan.why.devices > 1 && shape.mode == SplitMode::automatic &&
       !context.splittingWorks.has_value()) {
     context.splittingWorks = selfTestPasses(context);
     if (!*context.splittingWorks) return choosePlan(context, kernel, request, arguments, stream);
+  }
+  for (std::size_t index = 0; shape.texturesArePortable && index < prepared.plan.parts.size(); ++index) {
+    if (!context.textureReplicas.bring(traits, arguments, prepared.claims[index].device, stream))
+      return choosePlan(context, kernel, request, arguments, stream);
   }
   if (!mergesInOpenPages(context, prepared.plan)) return prepared;
   shape.mode = SplitMode::never;
@@ -277,6 +283,7 @@ void executeRound(Context& context, Kernel& kernel, const PreparedLaunch& prepar
     refreshConstants(context, code, queue, conflicts[index]);
     conflicts[index].add(code.constantsReady);
 
+    const TextureReplicas::Handles textures(context, kernel.analysis().traits(), arguments, claim.device);
     const partition::SubGrid subGrid{part.box.begin, request.grid};
     std::memcpy(added.data(), &subGrid, sizeof subGrid);
     if (plan.variant.byIteration)

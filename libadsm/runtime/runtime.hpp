@@ -102,6 +102,13 @@ void enqueueForeign(CUstream stream, const std::function<void(CUstream)>& enqueu
 // While a range is bound, every kernel that uses textures may read it. Returns its device address.
 void* bindTexture(const void* pointer, std::size_t bytes);
 void unbindTexture(const void* pointer, std::size_t bytes);
+// Tell of the first device's CUDA arrays and texture objects, so that other devices can be given replicas. A
+// change is told once it is queued, and a removal once no queued work uses the thing.
+void addArray(CUarray handle, const CUDA_ARRAY3D_DESCRIPTOR& shape, std::size_t elementBytes);
+void changeArray(CUarray handle);
+void removeArray(CUarray handle);
+void addTexture(CUtexObject handle, const CUDA_RESOURCE_DESC& resource, const CUDA_TEXTURE_DESC& sampling);
+void removeTexture(CUtexObject handle);
 
 // ---- Streams and events. A handle is a real one of the first device; null, CU_STREAM_LEGACY and
 // CU_STREAM_PER_THREAD mean what they do in CUDA, and so do the flags.

@@ -115,7 +115,7 @@ class Gathering {
 const char* whyOnlyOnce(Context& context, const Kernel& kernel, const Inspection& launch) {
   const analysis::KernelTraits& traits = kernel.analysis().traits();
   if (traits.prints) return "it prints";
-  if (traits.usesTextures) return "it uses textures or surfaces";
+  if (traits.usesTextures && traits.textureArguments.empty()) return "it may write a surface";
   if (!traits.unsplittable.empty()) return traits.unsplittable.c_str();
   if (!context.scopes.empty()) return "foreign code is using shared memory";
   for (const analysis::Access& access : launch.accesses()) {

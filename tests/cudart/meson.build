@@ -7,7 +7,7 @@ cudart_compile = [nvcc, '-std=c++17', '-c', '-arch=compute_75', '-Xcompiler=-fPI
                   '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@']
 
 cudart_objects = []
-foreach name : ['device_test', 'libraries_test', 'memory_test', 'streams_test']
+foreach name : ['device_test', 'libraries_test', 'memory_test', 'split_test', 'streams_test']
   cudart_objects += custom_target(input: name + '.cu', output: name + '.o', depfile: name + '.d',
     command: cudart_compile)
 endforeach
