@@ -131,9 +131,15 @@ std::string detailsOf(const Inspection& launch, const PreparedLaunch& prepared) 
   const partition::Explanation& why = prepared.plan.why;
   if (why.rung == Rung::oneDevice) return why.site ? "    " + launch.positionOf(*why.site) + "\n" : "";
   std::string text;
+  std::map<int, std::pair<RangeSet, RangeSet>> shares;
   for (const memory::Claim& claim : prepared.claims) {
-    text += fmt::format("    device {} holds {} bytes and writes {}\n", claim.device, claim.touched.bytes(),
-                        claim.written.bytes());
+    auto& [touched, written] = shares[claim.device];
+    touched = touched | claim.touched;
+    written = written | claim.written;
+  }
+  for (const auto& [device, share] : shares) {
+    text += fmt::format("    device {} holds {} bytes and writes {}\n", device, share.first.bytes(),
+                        share.second.bytes());
   }
   return text + fmt::format("  the split costs {} bytes replicated, {} remote and {} merged\n",
                             why.replicatedBytes, why.remoteBytes, why.mergedBytes);

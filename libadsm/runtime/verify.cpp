@@ -15,6 +15,11 @@ namespace {
 
 using Image = Verification::Image;
 
+auto* byteAt(auto& image, std::uint64_t address) {
+  auto& [start, bytes] = *std::prev(image.upper_bound(address));
+  return &bytes[address - start];
+}
+
 struct Tally {
   std::uint64_t launches = 0, skipped = 0, excused = 0, different = 0;
   std::set<std::pair<const Kernel*, const char*>> told;  // each kernel is named once for each cause
@@ -45,8 +50,14 @@ Tally& tally() {
   return *theTally;
 }
 
-// All shared memory, on the first device. `leave` puts the directory and the counters back as they were, so
-// that later launches are planned, and find their data, as they would without the check.
+// The host may change such pages at any moment, so two runs would not start from the same bytes.
+RangeSet unguarded(Context& context, const RangeSet& ranges) {
+  memory::Arena& arena = context.coherence.arena();
+  return arena.withFloor(ranges & arena.range(), os::Protection::readWrite);
+}
+
+// All other shared memory, on the first device. `leave` puts the directory and the counters back as they
+// were, so that later launches are planned, and find their data, as they would without the check.
 class Gathering {
  public:
   explicit Gathering(Context& context) : context_(context), counters_(context.counters) {
@@ -54,6 +65,7 @@ class Gathering {
       saved_.push_back({&region, region.holders, region.homes});
       claim_.touched.append(region.bytes);
     });
+    claim_.touched = claim_.touched - unguarded(context, claim_.touched);
     // Trying would fill the device for nothing.
     if (context.coherence.window(0).chunksOf(claim_.touched).bytes() >=
         (*context.machine)[0].info().memoryBytes)
@@ -65,7 +77,7 @@ class Gathering {
 
   Image download() const {
     Image image;
-    for (const Saved& saved : saved_) image[saved.region->bytes.begin].resize(saved.region->bytes.size());
+    for (const Range range : claim_.touched) image[range.begin].resize(range.size());
     copy(image, false);
     return image;
   }
@@ -74,9 +86,10 @@ class Gathering {
   void leave(Image image) {
     constexpr int poison = 0xA5;
     for (const auto& [region, holders, homes] : saved_) {
-      for (const Range range :
-           holders.where(region->bytes, [](memory::Holders some) { return !some.has(0); }))
-        std::memset(&image[region->bytes.begin][range.begin - region->bytes.begin], poison, range.size());
+      for (const Range piece : claim_.touched & region->bytes) {
+        for (const Range range : holders.where(piece, [](memory::Holders some) { return !some.has(0); }))
+          std::memset(byteAt(image, range.begin), poison, range.size());
+      }
       region->holders = holders;
       region->homes = homes;
     }
@@ -119,10 +132,11 @@ const char* whyOnlyOnce(Context& context, const Kernel& kernel, const Inspection
   if (!traits.unsplittable.empty()) return traits.unsplittable.c_str();
   if (!context.scopes.empty()) return "foreign code is using shared memory";
   for (const analysis::Access& access : launch.accesses()) {
+    const RangeSet bytes = launch.bytesOf(access);
     if (access.writes && !context.outside.empty() &&
-        !(launch.bytesOf(access) - RangeSet(context.coherence.arena().range())).empty()) {
+        !(bytes - RangeSet(context.coherence.arena().range())).empty())
       return "it may write memory that is not shared";
-    }
+    if (!unguarded(context, bytes).empty()) return "it may use pages that stay open to the host";
   }
   return nullptr;
 }
@@ -138,11 +152,6 @@ std::optional<std::uint64_t> firstDifference(const Image& one, const Image& othe
     }
   }
   return std::nullopt;
-}
-
-std::byte byteAt(const Image& image, std::uint64_t address) {
-  const auto& [start, bytes] = *std::prev(image.upper_bound(address));
-  return bytes[address - start];
 }
 
 }  // namespace
@@ -194,7 +203,7 @@ void Verification::compare(const PreparedLaunch& prepared) {
   const auto wrong = firstDifference(actual, *expected_, memory.claim().touched - unordered);
   if (const auto address = wrong ? wrong : firstDifference(actual, *expected_, unordered)) {
     ++(wrong ? tally().different : tally().excused);
-    report(*address, byteAt(actual, *address), byteAt(*expected_, *address),
+    report(*address, *byteAt(actual, *address), *byteAt(*expected_, *address),
            wrong ? nullptr : "The order of its atomics allows that.");
   }
   memory.leave(std::move(actual));

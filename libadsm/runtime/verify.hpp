@@ -11,7 +11,7 @@ namespace adsm::runtime {
 // Lives through one launch, under the runtime's lock. Without the setting it does nothing.
 class Verification {
  public:
-  using Image = std::map<std::uint64_t, std::vector<std::byte>>;  // of each region, by its address
+  using Image = std::map<std::uint64_t, std::vector<std::byte>>;  // ranges of memory, by their addresses
 
   // Makes the run on one device, and undoes it.
   Verification(Context& context, Kernel& kernel, const Launch& request, std::span<std::byte> arguments,

@@ -394,7 +394,7 @@ TEST(Recorded, GeneratedKernelsStayInsideTheirFootprintsAndGiveTheSameResultsWhe
             << launches << " launches, " << split << " split\n";
   // "Unknown" and one device throughout would be right too.
   EXPECT_GT(checker.boxesWithMust, checker.boxesThatWrite / 2);
-  EXPECT_GT(split, launches / 5);
+  EXPECT_GT(split, launches / 2);
 }
 
 }  // namespace

@@ -22,7 +22,8 @@ line_with() { grep -n "$1" "$source_file" | cut -d: -f1; }
 
 @test "explain names source lines, or says how to get them" {
   run -0 "$adsm" explain "$suspects" takeTickets
-  output_has 'not split: '
+  output_has 'not split: its thread blocks may talk to each other'
+  output_has "    atom.global.add.u32 at $source_file:$(line_with 'the ticket')"
   output_has "has an index that is not known: st.global.u32 at $source_file:$(line_with 'the ticket')"
   run -0 "$adsm" explain "$kernels" spmv
   output_has 'of the PTX (build with -lineinfo for source lines)'
@@ -61,6 +62,12 @@ line_with() { grep -n "$1" "$source_file" | cut -d: -f1; }
   output_has "st.global.u32 at $source_file:$(line_with 'the race')"
   output_has '0 match one device, 1 differ'
   [[ $(jq .launches.total stats.json) == 1 ]]
+}
+
+@test "verify reports a sum of floats that another grouping changes, and lets the run pass" {
+  run -0 "$adsm" run --verify "$suspects" addOnes
+  output_has 'The order of its atomics allows that'
+  output_has '0 differ, 1 differ as their atomics allow'
 }
 
 @test "verify lets no launch take effect twice, and says which it could not check" {

@@ -151,8 +151,17 @@ TEST(Parse, AVectorRegisterIsItsElements) {
   EXPECT_EQ(print(parse(text)), text);
 }
 
+TEST(Parse, CodeInlinedFromAnotherFileIsPlacedAtItsCall) {
+  const Module module = parse(inKernel(R"(.loc 1 9 1, function_name $own, inlined_at 1 5 1
+    .loc 2 30 1, function_name $outer, inlined_at 1 9 1
+    .loc 2 17 3, function_name $inner, inlined_at 2 30 1
+    ret;)"));
+  EXPECT_EQ(module.functions.at(0).body.at(0).source.file, 1);
+  EXPECT_EQ(module.functions.at(0).body.at(0).source.line, 9);
+}
+
 TEST(Parse, KeepsSourceLines) {
-  const Module module = parse(inKernel(".loc 2 17 3, function_name $L__info0+4, inlined_at 1 5 1\nret;") +
+  const Module module = parse(inKernel(".loc 2 17 3, function_name $L__info0+4, inlined_at 2 5 1\nret;") +
                               ".file 2 \"a.cu\", 1, 2");
   EXPECT_EQ(module.functions.at(0).body.at(0).source.line, 17);
   EXPECT_EQ(module.functions.at(0).body.at(0).source.file, module.files.at(0).number);

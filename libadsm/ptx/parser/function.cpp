@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 #include <utility>
 
 #include "libadsm/ptx/limits.hpp"
@@ -167,17 +168,22 @@ class FunctionParser {
     }
   }
 
+  // Code that was inlined from another file, such as CUDA's atomicAdd, is placed at the call.
   void parseLocation() {
-    source_ = parsePosition();
+    const SourcePosition stated = source_ = parsePosition();
     while (lexer_.accept(",")) {
       if (lexer_.accept("inlined_at")) {
-        parsePosition();
+        const SourcePosition call = parsePosition();
+        const auto known = placed_.find({call.file, call.line});
+        const SourcePosition caller = known != placed_.end() ? known->second : call;
+        if (caller.file != stated.file) source_ = caller;
       } else {
         lexer_.expect("function_name");
         lexer_.take();
         parseOffset(lexer_);
       }
     }
+    placed_[{stated.file, stated.line}] = source_;
   }
 
   SourcePosition parsePosition() {
@@ -276,7 +282,8 @@ class FunctionParser {
   Function function_;
   FunctionScopes scopes_;
   SourcePosition source_;
-  std::vector<std::string> pragmas_;  // for the next instruction
+  std::map<std::pair<std::uint32_t, std::uint32_t>, SourcePosition> placed_;  // by the file and line stated
+  std::vector<std::string> pragmas_;                                          // for the next instruction
 };
 
 }  // namespace
