@@ -148,7 +148,7 @@ class Generator {
   std::string kernel(const std::string& suffix) {
     variables_ = {"x", "x", "x", "y", "z", "(int)threadIdx.x", "(int)blockIdx.x"};
     const std::string name = pick({"fromStart", "fromMiddle", "fromEnd"}) + suffix;
-    const std::string text = below(6) == 0 ? gridStrideLoop() : body();
+    const std::string text = below(6) == 0 ? gridStrideLoop() : wholeBody();
     return "extern \"C\" __global__ void " + name +
            "(int* out, const int* in, int a, int b, int c) {\nout -= " + std::to_string(outOffsetOf(name)) +
            R"(;
@@ -158,8 +158,7 @@ const int z = blockIdx.z * blockDim.z + threadIdx.z;
 const int self = (z * gridDim.y * blockDim.y + y) * gridDim.x * blockDim.x + x;
 const int team = 1 + (blockIdx.x + blockIdx.y + blockIdx.z) % 2;
 int sum = 0, walker = x;
-)" + text + (hasLoaded_ ? "out[self] = sum;\n" : "") +
-           "if (a < -1) out[self] = shared[x];\n}\n";
+)" + text + "}\n";
   }
 
  private:
@@ -213,11 +212,19 @@ int sum = 0, walker = x;
            expand(pick(forms), 1) + " } }\n";
   }
 
-  // A whole kernel of the kind that may be cut by iteration.
+  // The last store never runs, and keeps the compiler from dropping those to shared memory.
+  std::string wholeBody() {
+    const std::string text = body();
+    return text + (hasLoaded_ ? "out[self] = sum;\n" : "") + "if (a < -1) out[self] = shared[x];\n";
+  }
+
+  // A whole kernel that may be cut by iteration, unless it carries a value from one to the next.
   std::string gridStrideLoop() {
     variables_ = {"i"};
     loopDepth_ = 1;
-    return expand("for (int i = x; i < @P * @P; i += gridDim.x * blockDim.x) @B", 0);
+    const std::string reset = below(4) == 0 ? "" : "sum = 0; walker = i;\n";
+    return expand(
+        "for (int i = x; i < @P * @P; i += gridDim.x * blockDim.x) {\n" + reset + "@B out[i] = sum; }\n", 0);
   }
 
   std::string statement() {
