@@ -28,7 +28,7 @@ Inspection::Inspection(Context& context, Kernel& kernel, const Launch& request,
 
 RangeSet Inspection::bytesOf(const analysis::Access& access) const {
   const bool bounded = access.knowledge == analysis::Access::Knowledge::bounded;
-  const RangeSet may = bounded ? partition::coverOf(access.may).runs() : RangeSet({0, UINT64_MAX});
+  RangeSet may = bounded ? partition::coverOf(access.may).runs() : RangeSet({0, UINT64_MAX});
   if (access.bases.empty() || (bounded && !access.loose)) return may;
   RangeSet inside;
   for (const std::uint64_t base : access.bases) {
