@@ -117,4 +117,14 @@ void ImportRedirector::update() {
   dl_iterate_phdr(visit, &pass);
 }
 
+unsigned long long librariesLoadedSoFar() {
+  unsigned long long loads = 0;
+  const auto readFirst = [](dl_phdr_info* object, std::size_t, void* result) {
+    *static_cast<unsigned long long*>(result) = object->dlpi_adds;
+    return 1;
+  };
+  dl_iterate_phdr(readFirst, &loads);
+  return loads;
+}
+
 }  // namespace adsm::os

@@ -23,4 +23,7 @@ class ImportRedirector {
   std::uint64_t loads_ = 0;  // under the loader's lock
 };
 
+// Grows whenever a library is loaded. Quick enough to ask at every call.
+unsigned long long librariesLoadedSoFar();
+
 }  // namespace adsm::os

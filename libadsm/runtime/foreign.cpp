@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <atomic>
 
 #include "libadsm/runtime/module.hpp"
 #include "os/imports.hpp"
@@ -48,18 +49,24 @@ void letGo(const Session& session, Range range) {
 }  // namespace
 
 std::optional<std::string> foreignLauncher() {
+  // The search is slow, and this is asked at every call that queues or waits.
+  static std::atomic<unsigned long long> foundNoneAt = 0;
+  const unsigned long long loads = os::librariesLoadedSoFar();
+  if (loads == foundNoneAt) return std::nullopt;
+
   const std::vector<std::string> libraries = os::loadedLibraries();
   const auto closed = std::find_if(libraries.begin(), libraries.end(), isClosedLibrary);
   if (closed != libraries.end()) return *closed;
 
-  // Reading every relocation is slow, and this is asked at each cudaMalloc.
-  thread_local std::size_t librariesSearched = 0;
-  thread_local const char* imported = nullptr;
-  if (imported == nullptr && std::exchange(librariesSearched, libraries.size()) != libraries.size()) {
-    const auto* found = std::find_if(driverLaunches.begin(), driverLaunches.end(), os::isImported);
-    if (found != driverLaunches.end()) imported = *found;
-  }
-  return imported != nullptr ? std::optional(fmt::format("code that calls {}", imported)) : std::nullopt;
+  const auto* imported = std::find_if(driverLaunches.begin(), driverLaunches.end(), os::isImported);
+  if (imported != driverLaunches.end()) return fmt::format("code that calls {}", *imported);
+  foundNoneAt = loads;
+  return std::nullopt;
+}
+
+bool noticeForeignWork(Context& context) {
+  context.mayHaveForeignWork = context.mayHaveForeignWork || hasClosedLibrary();
+  return context.mayHaveForeignWork;
 }
 
 std::string foreignCodeAdvice(const Context& context) {
@@ -76,8 +83,7 @@ std::string foreignCodeAdvice(const Context& context) {
 }
 
 bool noticeForeignCode(Context& context) {
-  context.mayHaveForeignWork = context.mayHaveForeignWork || hasClosedLibrary();
-  context.hasForeignCode = context.hasForeignCode || context.mayHaveForeignWork || anyKernelLacksPtx(context);
+  context.hasForeignCode = noticeForeignWork(context) || context.hasForeignCode || anyKernelLacksPtx(context);
   return context.hasForeignCode;
 }
 

@@ -15,6 +15,9 @@ inline bool hasClosedLibrary() {
   return foreignLauncher().has_value();
 }
 
+// Brings Context::mayHaveForeignWork up to date with the libraries loaded since, and returns it.
+bool noticeForeignWork(Context& context);
+
 // Whether the process has any foreign code. Once true, it stays so.
 bool noticeForeignCode(Context& context);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "libadsm/runtime/context.hpp"
+#include "libadsm/runtime/foreign.hpp"
 #include "os/process.hpp"
 
 namespace adsm::runtime {
@@ -123,6 +124,7 @@ Stream& Streams::find(CUstream handle) {
 }
 
 Stream& Streams::join(CUstream handle) {
+  noticeForeignWork(*startedContext());
   Stream& stream = find(handle);
   const auto follow = [&](const Stream& other) {
     stream.frontier.add(other.frontier);
@@ -236,7 +238,7 @@ void synchronize() {
   waitForFrontier(session, session->policy.watchesSyncs() ? session->streams->everything()
                                                           : session->streams->ofProgram());
   // Foreign work, and the output of printf, which the driver writes at such a call.
-  if (session->mayHaveForeignWork || session->hasForeignCode || session->hasOutsideWork) {
+  if (noticeForeignWork(*session) || session->hasForeignCode || session->hasOutsideWork) {
     for (const transfer::Device& device : session.machine()) {
       session.machine().block(device, &session.lock(),
                               [](const auto& driver) { return driver.CtxSynchronize(); });

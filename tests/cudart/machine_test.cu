@@ -109,6 +109,21 @@ TEST(ClosedLibrary, FailsOnMemoryFromBeforeItWasLoadedAndSaysSo) {
   EXPECT_IN_NEW_PROCESS(loadLate(), "libcublas-mock.so.*load it first");
 }
 
+void loadLateAndWaitForStream() {
+  useMockDriver("cuda:0");
+  const Stream stream;
+  int* mapped = nullptr;
+  EXPECT_CUDA(cudaHostAlloc(&mapped, bytes, cudaHostAllocMapped));
+  std::iota(mapped, mapped + count, 0);
+  loadTriple("libcublas-mock.so")(mapped, blocks, threads, stream);
+  EXPECT_CUDA(cudaStreamSynchronize(stream));
+  EXPECT_EQ(Values(mapped, mapped + count), ramp(3));
+}
+
+TEST(ClosedLibrary, IsWaitedForEvenIfItWasLoadedLate) {
+  EXPECT_IN_NEW_PROCESS(loadLateAndWaitForStream(), "^$");
+}
+
 void captureWithLibrary() {
   useMockDriver("cuda:0");
   load("libcublas-mock.so");
