@@ -34,7 +34,7 @@ subdir('libadsm')
 subdir('packaging')
 subdir('apps')
 # All that is installed: what ./dev builds when it needs no tests.
-product = [adsm_cli, adsm_doctor, adsm_library, vgpu_library, cudart_library]
+product = [adsm_cli, adsm_doctor, adsm_library, malloc_library, vgpu_library, cudart_library]
 alias_target('product', product)
 
 # For a project that has adsm as a subproject.

@@ -40,6 +40,10 @@ bool isBoundToLibc(const char* symbol) {
   return dlsym(RTLD_DEFAULT, symbol) == findInLoaded(LIBC_SO, symbol);
 }
 
+void* findInProcess(const char* symbol) {
+  return dlsym(RTLD_DEFAULT, symbol);
+}
+
 void* findInLoaded(const char* library, const char* symbol) {
   void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
   if (handle == nullptr) return nullptr;

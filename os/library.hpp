@@ -34,6 +34,7 @@ std::filesystem::path fileHolding(const void* address);
 void* nextDefinition(const char* symbol);
 // Whether the loader gives libc's own definition to those who import the symbol.
 bool isBoundToLibc(const char* symbol);
+void* findInProcess(const char* symbol);  // or null
 // A symbol of a library that is loaded already, even privately; or null.
 void* findInLoaded(const char* library, const char* symbol);
 

@@ -1,15 +1,15 @@
-os_sources = files(
+# These need neither malloc nor the C++ library, so the preloaded heap can use them.
+os_core_sources = files('limits.cpp', 'pages.cpp', 'say.cpp', 'sparse_memory.cpp')
+os_sources = os_core_sources + files(
   'command.cpp',
   'imports.cpp',
   'backing.cpp',
   'library.cpp',
-  'pages.cpp',
   'private_folder.cpp',
   'machine.cpp',
   'process.cpp',
   'processor.cpp',
   'signals.cpp',
-  'sparse_memory.cpp',
   'thread_pool.cpp',
   'twin_mapping.cpp',
 )

@@ -2,8 +2,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <sys/resource.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include <memory>
@@ -26,18 +24,6 @@ std::map<std::string, std::string> environmentStartingWith(const std::string& pr
     }
   }
   return found;
-}
-
-std::uint64_t memoryAndSwapBytes() {
-  struct sysinfo info = {};
-  sysinfo(&info);
-  return (std::uint64_t{info.totalram} + info.totalswap) * info.mem_unit;
-}
-
-std::uint64_t addressSpaceLimit() {
-  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
-  getrlimit(RLIMIT_AS, &limit);
-  return limit.rlim_cur;
 }
 
 void startServiceThread(const char* name, std::function<void()> body) {

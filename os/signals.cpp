@@ -1,15 +1,12 @@
 #include "os/signals.hpp"
 
 #include <signal.h>
-#include <sys/uio.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <cstdlib>
-#include <cstring>
 #include <mutex>
 
 #include "os/library.hpp"
@@ -148,17 +145,6 @@ bool exchangeProgramAction(int number, const struct sigaction* action, struct si
   const struct sigaction previous = action != nullptr ? stored.exchange(*action) : stored.get();
   if (old != nullptr) *old = previous;
   return true;
-}
-
-void say(const char* message) {
-  const auto piece = [](const char* text) { return iovec{const_cast<char*>(text), std::strlen(text)}; };
-  const std::array pieces{piece("adsm: "), piece(message), piece("\n")};
-  [[maybe_unused]] const ssize_t written = writev(STDERR_FILENO, pieces.data(), pieces.size());
-}
-
-void die(const char* message) {
-  say(message);
-  std::abort();
 }
 
 }  // namespace adsm::os

@@ -8,6 +8,8 @@
 #include <system_error>
 #include <utility>
 
+#include "os/sparse_memory.hpp"
+
 namespace adsm::os {
 namespace {
 
@@ -39,27 +41,34 @@ void mapShared(std::byte* address, std::uint64_t bytes) {
   require(mapped, "mmap");
 }
 
-// Maps shared pages a second time.
-void mirror(std::byte* from, std::byte* to, std::uint64_t bytes) {
-  require(mremap(from, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED, "mremap");
-}
-
 }  // namespace
 
-TwinMapping::TwinMapping(std::uint64_t bytes) : bytes_(bytes) {
-  reservation_ = static_cast<std::byte*>(reserveAddresses(nullptr, 2 * bytes + hugePageBytes));
+TwinMapping::TwinMapping(std::uint64_t bytes, std::byte* reserved)
+    : bytes_(bytes), reservedBytes_((reserved != nullptr ? 1 : 2) * bytes + hugePageBytes) {
+  reservation_ = static_cast<std::byte*>(reserveAddresses(nullptr, reservedBytes_));
   require(reservation_ != nullptr, "mmap");
-  guarded_ = reservation_ + -reinterpret_cast<std::uintptr_t>(reservation_) % hugePageBytes;
-  open_ = guarded_ + bytes;
+  open_ = reservation_ + -reinterpret_cast<std::uintptr_t>(reservation_) % hugePageBytes;
+  guarded_ = reserved != nullptr ? reserved : open_ + bytes;
   mapShared(open_, bytes);
-  mirror(open_, guarded_, bytes);
-  protect(0, bytes, Protection::none);
   // Dumping shared memory populates it, so a crash would first fill the machine's memory with zeros.
-  madvise(guarded_, 2 * bytes, MADV_DONTDUMP);
+  madvise(open_, bytes, MADV_DONTDUMP);
+  if (reserved == nullptr) share(0, bytes, Protection::none);
 }
 
 TwinMapping::~TwinMapping() {
-  munmap(reservation_, 2 * bytes_ + hugePageBytes);
+  munmap(reservation_, reservedBytes_);
+}
+
+// The second mapping starts with the first one's protection, and must never allow more than was asked.
+void TwinMapping::share(std::uint64_t offset, std::uint64_t bytes, Protection protection) {
+  require(mprotect(open_ + offset, bytes, protectionFlags(protection)) == 0, "mprotect");
+  const void* mirrored = mremap(open_ + offset, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, guarded_ + offset);
+  require(mprotect(open_ + offset, bytes, PROT_READ | PROT_WRITE) == 0, "mprotect");
+  require(mirrored != MAP_FAILED, "mremap");
+}
+
+void TwinMapping::makePrivate(std::uint64_t offset, std::uint64_t bytes) {
+  require(mapSparseAt(guarded_ + offset, bytes), "mmap");
 }
 
 bool TwinMapping::protect(std::uint64_t offset, std::uint64_t bytes, Protection protection) {
@@ -69,11 +78,7 @@ bool TwinMapping::protect(std::uint64_t offset, std::uint64_t bytes, Protection 
 }
 
 void TwinMapping::punch(std::uint64_t offset, std::uint64_t bytes) {
-  if (disowned_) {
-    map(guarded_ + offset, bytes, PROT_READ | PROT_WRITE,
-        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
-    return;
-  }
+  if (disowned_) return makePrivate(offset, bytes);
   require(madvise(open_ + offset, bytes, MADV_REMOVE) == 0, "madvise");
 }
 

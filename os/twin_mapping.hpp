@@ -11,13 +11,19 @@ namespace adsm::os {
 // access, and an open one, which is always writable. Offsets and sizes are multiples of the page size.
 class TwinMapping {
  public:
-  explicit TwinMapping(std::uint64_t bytes);  // throws std::system_error
+  // Throws std::system_error. If the caller has `reserved` the guarded view's addresses, they are left as
+  // they are until `share`.
+  explicit TwinMapping(std::uint64_t bytes, std::byte* reserved = nullptr);
   ~TwinMapping();
   TwinMapping(const TwinMapping&) = delete;
   TwinMapping& operator=(const TwinMapping&) = delete;
 
   std::byte* guardedView() const { return guarded_; }
   std::byte* openView() const { return open_; }
+
+  // Put the memory, or private zeros, in place of whatever a part of the guarded view shows.
+  void share(std::uint64_t offset, std::uint64_t bytes, Protection protection);
+  void makePrivate(std::uint64_t offset, std::uint64_t bytes);
 
   // False if the process has too many mappings. Protecting everything with `none` always works.
   bool protect(std::uint64_t offset, std::uint64_t bytes, Protection protection);
@@ -34,7 +40,7 @@ class TwinMapping {
   void disown(std::uint64_t offset, std::uint64_t bytes, std::byte* replacement);
 
  private:
-  std::uint64_t bytes_;
+  std::uint64_t bytes_, reservedBytes_;
   bool disowned_ = false;
   std::byte *reservation_ = nullptr, *guarded_ = nullptr, *open_ = nullptr;
 };

@@ -18,3 +18,5 @@ configure_file(input: 'adsmConfig.cmake.in', output: 'adsmConfig.cmake', configu
                install_dir: cmake_folder)
 configure_file(input: 'adsmConfigVersion.cmake.in', output: 'adsmConfigVersion.cmake', configuration: package,
                install_dir: cmake_folder)
+
+install_data('adsm.gdb', install_dir: get_option('datadir') / 'adsm')

@@ -17,6 +17,7 @@ Layout Layout::find() {
             .library = build / "libadsm",
             .linkerAliases = build / "packaging/link",
             .cudart = build / "libadsm/cudart/shim",
+            .malloc = build / "libadsm/preload",
             .doctor = build / "apps/doctor/adsm-doctor"};
   }
   const std::filesystem::path prefix = folder.parent_path();
@@ -25,6 +26,7 @@ Layout Layout::find() {
           .library = library,
           .linkerAliases = library / "adsm/link",
           .cudart = library / "adsm",
+          .malloc = library,
           .doctor = library / "adsm/adsm-doctor"};
 }
 

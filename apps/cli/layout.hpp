@@ -10,6 +10,7 @@ struct Layout {
   std::filesystem::path library;        // holds libadsm.so
   std::filesystem::path linkerAliases;  // makes -lcudart and -lcudart_static mean libadsm
   std::filesystem::path cudart;         // holds adsm's libcudart.so.13
+  std::filesystem::path malloc;         // holds libadsm-malloc.so
   std::filesystem::path doctor;         // the program behind `adsm doctor`
 
   static Layout find();

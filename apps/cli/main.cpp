@@ -57,6 +57,10 @@ int dispatch(std::vector<std::string> arguments) {
   addSettingFlags(*run->prefix_command(), flags);
   addSettingFlags(*explain->prefix_command(), flags);
   addSettingFlags(*doctor, flags);
+  bool replacesMalloc = false;
+  for (CLI::App* command : {run, explain})
+    command->add_flag("--malloc", replacesMalloc,
+                      "Replace malloc and new, so that kernels can use any heap pointer");
 
   const auto separator = std::ranges::find(arguments, "--");
   try {
@@ -87,6 +91,7 @@ int dispatch(std::vector<std::string> arguments) {
     throw std::runtime_error("no program to run; usage: adsm " + run->get_name() +
                              " [OPTIONS] -- PROGRAM...");
   takeOverCudart(layout, program[0]);
+  if (replacesMalloc) preloadMalloc(layout);
   os::replaceProcess(program);
 }
 

@@ -10,6 +10,7 @@ namespace adsm::cli {
 namespace {
 
 constexpr const char* cudartName = "libcudart.so.13";
+constexpr const char* mallocName = "libadsm-malloc.so.0";
 
 void prependTo(const char* variable, const std::string& entry) {
   const char* old = std::getenv(variable);
@@ -51,6 +52,18 @@ void takeOverCudart(const Layout& layout, const std::string& program) {
   // The search path also reaches programs that this one starts, and costs those without CUDA nothing.
   prependTo("LD_LIBRARY_PATH", layout.cudart);
   if (executable.hasRpath && !executable.sharedCudart.empty()) prependTo("LD_PRELOAD", cudart);
+}
+
+void preloadMalloc(const Layout& layout) {
+  std::string library = layout.malloc / mallocName;
+  if (!std::filesystem::exists(library))
+    throw std::runtime_error(library + " is missing; install adsm again");
+  // LD_PRELOAD has no way to quote a space.
+  if (library.find(' ') != std::string::npos) {
+    prependTo("LD_LIBRARY_PATH", layout.malloc);
+    library = mallocName;
+  }
+  prependTo("LD_PRELOAD", library);
 }
 
 }  // namespace adsm::cli

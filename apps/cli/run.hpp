@@ -16,4 +16,7 @@ void exportSettings(const std::map<std::string, std::string>& flags);
 // out, for a program that cannot be taken over.
 void takeOverCudart(const Layout& layout, const std::string& program);
 
+// Sets the environment up so that the program, and those that it starts, get libadsm-malloc.
+void preloadMalloc(const Layout& layout);
+
 }  // namespace adsm::cli

@@ -137,6 +137,20 @@ typedef struct {
 } adsmStats;
 ADSM_API adsmError_t adsmGetStats(adsmStats* stats);
 
+/* Where memory is. For the allocation that holds `ptr` (for one of up to 16 KiB from adsmMalloc, the slab
+ * that it shares), each place's amount is the bytes that it holds a valid copy of. With NULL it is the whole
+ * process: a device's amount is then the memory mapped there, and the host's has no peak. Set `size` to
+ * sizeof(adsmMemoryUse) before the call. */
+typedef struct {
+  uint64_t bytes, peakBytes;
+} adsmMemoryAmount;
+typedef struct {
+  size_t size;
+  void* base;
+  adsmMemoryAmount allocated, host, devices[ADSM_MAX_DEVICES];
+} adsmMemoryUse;
+ADSM_API adsmError_t adsmGetMemoryUse(adsmMemoryUse* use, const void* ptr);
+
 /* Sets a setting, such as "ADSM_PROTOCOL", over the environment's value. Only before any other call. */
 ADSM_API adsmError_t adsmConfigure(const char* name, const char* value);
 

@@ -43,4 +43,10 @@ typedef struct {
 } adsmVirtualCalls;
 typedef void (*adsmVirtualMeterFunction)(adsmVirtualCalls* meter);
 
+/* "adsmVirtualInject": from the moment of this call, each call of the driver API first asks the injector, by
+ * its name ("cuMemCreate") and on its thread. A result other than 0 is returned, with nothing done. NULL ends
+ * that. */
+typedef int (*adsmVirtualInjector)(const char* call);
+typedef void (*adsmVirtualInjectFunction)(adsmVirtualInjector injector);
+
 #endif

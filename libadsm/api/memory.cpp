@@ -7,6 +7,7 @@
 #include "libadsm/api/boundary.hpp"
 #include "libadsm/memory/small_objects.hpp"
 #include "libadsm/runtime/host_access.hpp"
+#include "libadsm/runtime/memory_use.hpp"
 #include "libadsm/runtime/runtime.hpp"
 
 using adsm::Error;
@@ -100,6 +101,7 @@ adsmError_t adsmDeviceAccessBegin(void** devicePtr, const void* ptr, size_t byte
   return guarded([&] {
     requireValid(access);
     *ADSM_REQUIRED(devicePtr) = nullptr;
+    runtime::promote(ptr);
     if (!runtime::findAllocation(ADSM_REQUIRED(ptr))) {
       throw Error(adsmErrorInvalidValue, fmt::format("{} is in no allocation that a device can reach", ptr));
     }
@@ -120,4 +122,14 @@ adsmError_t adsmHostAccessBegin(const void* ptr, size_t bytes, adsmAccess_t acce
 
 adsmError_t adsmHostAccessEnd(const void* ptr) {
   return guarded([&] { runtime::endHostAccess(ptr); });
+}
+
+adsmError_t adsmGetMemoryUse(adsmMemoryUse* use, const void* ptr) {
+  return guarded([&] {
+    if (ADSM_REQUIRED(use)->size != sizeof *use) {
+      throw Error(adsmErrorInvalidValue,
+                  "set the `size` of an adsmMemoryUse to sizeof(adsmMemoryUse) before asking for it");
+    }
+    *use = runtime::memoryUse(ptr);
+  });
 }

@@ -1,25 +1,23 @@
 #include "libadsm/memory/arena.hpp"
 
-#include <bit>
+#include <functional>
 
-#include "os/process.hpp"
+#include "libadsm/memory/preloaded_heap.hpp"
 #include "os/signals.hpp"
+#include "os/sparse_memory.hpp"
 
 namespace adsm::memory {
-namespace {
 
-std::uint64_t arenaBytes() {
-  constexpr std::uint64_t largest = std::uint64_t{1} << 40;
-  // Under ulimit -v, two views and each device's window must fit beside the program.
-  constexpr std::uint64_t shareOfLimit = 16;
-  return std::min(largest, std::bit_floor(os::addressSpaceLimit() / shareOfLimit));
+Arena::Arena()
+    : Arena(preloadedHeap() != nullptr ? preloadedHeap()->arena.size() : arenaBytes(),
+            preloadedHeap() != nullptr ? pointerTo(preloadedHeap()->arena.begin) : nullptr) {}
+
+Arena::Arena(std::uint64_t bytes, std::byte* reserved)
+    : mapping_(bytes, reserved), range_(Range::at(mapping_.guardedView(), bytes)) {
+  const Range own{range_.begin, reserved != nullptr ? preloadedHeap()->largeObjects.begin : range_.end};
+  if (reserved != nullptr) mapping_.share(0, own.size(), Protection::none);
+  shared_.assign(own, true);
 }
-
-}  // namespace
-
-Arena::Arena() : Arena(arenaBytes()) {}
-
-Arena::Arena(std::uint64_t bytes) : mapping_(bytes), range_(Range::at(mapping_.guardedView(), bytes)) {}
 
 void Arena::allowAtMost(Range pages, Protection most) {
   bool fits = true;
@@ -33,7 +31,9 @@ void Arena::allowAtMost(Range pages, Protection most) {
 }
 
 bool Arena::allows(Range range, Protection least) const {
-  return protections_.where(range & range_, [least](Protection now) { return now < least; }).empty();
+  return std::ranges::all_of(shared_.where(range, std::identity()), [&](Range pages) {
+    return protections_.where(pages, [least](Protection now) { return now < least; }).empty();
+  });
 }
 
 RangeSet Arena::withFloor(const RangeSet& ranges, Protection floor) const {
@@ -79,9 +79,11 @@ bool Arena::protect(Range pages, Protection protection) {
 // Each run of pages with its own protection is a mapping, and Linux limits their number. This makes them one
 // again.
 void Arena::closeEverything() {
-  floors_.forEach(range_, [&](Range piece, Protection floor) {
-    if (!protect(piece, floor)) os::die("cannot protect shared memory");
-  });
+  for (const Range pages : shared_.where(range_, std::identity())) {
+    floors_.forEach(pages, [&](Range piece, Protection floor) {
+      if (!protect(piece, floor)) os::die("cannot protect shared memory");
+    });
+  }
 }
 
 void Arena::makeHuge(std::uint64_t address) {
@@ -92,16 +94,22 @@ void Arena::makeHuge(std::uint64_t address) {
 
 void Arena::punch(Range pages) {
   if (pages.empty()) return;
-  mapping_.punch(pages.begin - range_.begin, pages.size());
+  for (const Range part : shared_.where(pages, std::identity()))
+    mapping_.punch(part.begin - range_.begin, part.size());
   huge_.assign(pages.roundedOut(os::hugePageBytes), Huge::untried);
 }
 
 void Arena::disown() {
-  mapping_.disown(0, range_.size(), nullptr);
+  for (const Range pages : shared_.where(range_, std::identity()))
+    mapping_.disown(pages.begin - range_.begin, pages.size(), nullptr);
 }
 
 void Arena::becomePrivate(std::byte* image, const RangeSet& absent) {
-  mapping_.disown(0, range_.size(), image);
+  const RangeSet moving = shared_.where(range_, std::identity());
+  for (const Range rest : RangeSet(range_) - moving)
+    os::unmapSparse(image + (rest.begin - range_.begin), rest.size());
+  for (const Range pages : moving)
+    mapping_.disown(pages.begin - range_.begin, pages.size(), image + (pages.begin - range_.begin));
   for (const Range pages : absent) mapping_.disown(pages.begin - range_.begin, pages.size(), nullptr);
   protections_.assign(range_, Protection::readWrite);
   floors_.assign(range_, Protection::readWrite);

@@ -80,8 +80,10 @@ bool Coherence::isInPlace(const Claim& claim) {
 }
 
 Conflicts Coherence::prepare(std::span<const Claim> claims, const RangeSet& skipped) {
+  if (arena_.followPreloadedHeap()) directory_.advanceVersion();
   if (!std::ranges::all_of(claims, [this](const Claim& claim) { return isInPlace(claim); }))
     bring(claims, skipped);
+  deliverTwins(claims);
 
   // Only now, because one claim's halo may be read from what another is about to write.
   Conflicts conflicts(claims.size());
@@ -102,7 +104,6 @@ void Coherence::bring(std::span<const Claim> claims, const RangeSet& skipped) {
   for (int device = 0; device < machine_->size(); ++device) {
     if (!chunks[device].empty()) back(device, chunks[device]);
   }
-  deliverTwins(claims);
 
   for (const Claim& claim : claims) {
     Claim::Notes& notes = notesOn(claim);
@@ -138,7 +139,7 @@ void Coherence::commit(const Claim& claim, Fence done, bool signalling) {
       region.homes.assign(range, claim.device);
     }
   }
-  updateOpenPages(claim, done);
+  noteOpenPages(claim, done);
 }
 
 RangeSet Coherence::chunksFor(const Claim& claim) {
@@ -147,6 +148,9 @@ RangeSet Coherence::chunksFor(const Claim& claim) {
     directory_.forEach((range & arena_.range()).widened(overhang), [&](const Region& region) {
       needed.push_back(region.bytes.widened(overhang).contains(range) ? range : range & region.bytes);
     });
+  }
+  for (const Range pages : unguarded(claim.touched)) {
+    for (const Range range : claim.touched & pages.widened(overhang)) needed.push_back(range);
   }
   const Window& window = windows_[claim.device];
   RangeSet chunks = window.chunksOf(RangeSet::unionOf(std::move(needed)));
@@ -172,7 +176,7 @@ bool Coherence::deliver(Region& region, int device, const RangeSet& ranges, cons
   return missing.empty();
 }
 
-void Coherence::copy(Region& region, Place to, Place from, const RangeSet& asked) {
+void Coherence::copy(Region& region, Place to, Place from, const RangeSet& asked) try {
   const RangeSet ranges = asked - unguarded(asked);
   if (ranges.empty()) return;
   if (from == host) restrictHost(region, ranges, Protection::read);
@@ -198,6 +202,10 @@ void Coherence::copy(Region& region, Place to, Place from, const RangeSet& asked
   record(staged, done);
   if (const RangeSet rest = ranges - staged; !rest.empty())
     record(rest, engine_->upload(to, rest, conflicts));
+} catch (const Error&) {
+  // No fence stands for the part that was queued, so nothing else would be ordered after it.
+  for (const transfer::Device& device : *machine_) device.use().CtxSynchronize();
+  throw;
 }
 
 // Huge pages come before pinning, since making one replaces the pages.

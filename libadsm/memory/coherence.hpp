@@ -43,6 +43,18 @@ class Coherence {
   // one that is committed last keeps it. If this throws, or no commit follows, nothing is lost.
   Conflicts prepare(std::span<const Claim> claims, const RangeSet& skipped);
   void commit(const Claim& claim, Fence done, bool signalling = false);
+  // Runs something that commits several claims. Pages that are kept open get only its final result.
+  template <typename Operation>
+  void asOneOperation(const Operation& operation) {
+    inOperation_ = true;
+    try {
+      operation();
+    } catch (...) {
+      endOperation(false);
+      throw;
+    }
+    endOperation(true);
+  }
 
   // Cuts a range of one region by the device that holds each piece, or else should.
   std::vector<std::pair<int, Range>> placement(const Region& region, Range range) const;
@@ -97,7 +109,8 @@ class Coherence {
  private:
   RangeSet unguarded(const RangeSet& ranges) const { return arena_.withFloor(ranges, Protection::readWrite); }
   void deliverTwins(std::span<const Claim> claims);
-  void updateOpenPages(const Claim& claim, Fence done);
+  void noteOpenPages(const Claim& claim, Fence done);
+  void endOperation(bool complete);
   Claim::Notes& notesOn(const Claim& claim);
   bool isInPlace(const Claim& claim);
   void bring(std::span<const Claim> claims, const RangeSet& skipped);
@@ -122,7 +135,9 @@ class Coherence {
   std::optional<transfer::CopyEngine> engine_;
   std::list<Range> held_;
   Counters* counters_ = nullptr;
-  std::optional<Twins> twins_;  // from the first work on unguarded pages
+  bool inOperation_ = false;
+  std::optional<RangeSet> staleOpenPages_;  // present while work on open pages has not been waited for
+  std::optional<Twins> twins_;              // from the first work on unguarded pages
 };
 
 }  // namespace adsm::memory

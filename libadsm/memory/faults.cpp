@@ -11,6 +11,14 @@
 #include "os/semaphore.hpp"
 #include "os/signals.hpp"
 
+// For packaging/adsm.gdb.
+extern "C" {
+[[gnu::visibility("default")]] std::uint64_t adsmInternalArena[2];
+[[gnu::visibility("default"), gnu::noinline]] void adsmInternalOnRealFault() {
+  __asm__ volatile("");
+}
+}
+
 namespace adsm::memory {
 namespace {
 
@@ -152,7 +160,7 @@ bool FaultServer::serve(Request& request, transfer::Lock& lock) {
 
 void FaultServer::open(Request& request, std::uint64_t address, Range pages, Access access,
                        transfer::Lock& lock) {
-  waitUntilSettled(coherence_, lock, [&] {
+  waitUntilSettled(coherence_, &lock, [&] {
     Region* region = coherence_.directory().find(address);
     if (region == nullptr) return FenceSet{};
     request.behindSignallingKernel = !region->signalling.knownDone();
@@ -203,6 +211,7 @@ bool onFault(const os::Fault& fault) {
   }
   if (request.state != taken - Request::taken + Request::refused) return true;
   request.recycle();
+  adsmInternalOnRealFault();
   return false;
 }
 
@@ -210,20 +219,25 @@ bool onFault(const os::Fault& fault) {
 
 void serveFaults(std::mutex& mutex, Coherence& coherence, Policy& policy, Counters& counters) {
   server = new FaultServer(mutex, coherence, policy, counters);
+  adsmInternalArena[0] = server->arena.begin;
+  adsmInternalArena[1] = server->arena.end;
   os::addFaultHandler(onFault);
 }
 
-void waitUntilSettled(Coherence& coherence, transfer::Lock& lock, const std::function<FenceSet()>& step) {
+void waitUntilSettled(Coherence& coherence, transfer::Lock* lock, const std::function<FenceSet()>& step) {
   // Launches go on while this waits, and may take the pages again. In the end it keeps the lock, and so wins.
   constexpr int patientAttempts = 2;
+  // A copy that the driver refuses once need not end the program.
+  int retries = 3;
   for (int attempt = 0;; ++attempt) {
-    const FenceSet work = step();
-    if (work.empty()) return;
-    const bool hadFailed = coherence.machine()->hasFailed();
+    const bool hadFailed = coherence.machine() != nullptr && coherence.machine()->hasFailed();
     try {
-      coherence.machine()->wait(work, attempt < patientAttempts ? &lock : nullptr);
+      const FenceSet work = step();
+      if (work.empty()) return;
+      coherence.machine()->wait(work, attempt < patientAttempts ? lock : nullptr);
     } catch (const Error& error) {
-      if (hadFailed || !error.sticky()) throw;  // else try again: the host may hold these bytes
+      // After a device's failure too, since the host may hold these bytes.
+      if (hadFailed || (!error.sticky() && retries-- == 0)) throw;
     }
   }
 }

@@ -13,8 +13,8 @@ namespace adsm::memory {
 // must not touch the program's view of the arena.
 void serveFaults(std::mutex& mutex, Coherence& coherence, Policy& policy, Counters& counters);
 
-// Repeats `step` until it names no work to wait for. The lock may be released between two steps.
-void waitUntilSettled(Coherence& coherence, transfer::Lock& lock, const std::function<FenceSet()>& step);
+// Repeats `step` until it names no work to wait for. A lock that is given may be released between two steps.
+void waitUntilSettled(Coherence& coherence, transfer::Lock* lock, const std::function<FenceSet()>& step);
 
 // In a forked child: a fault in the arena now ends the process with a message.
 void stopServingFaults();

@@ -10,13 +10,39 @@ namespace adsm::memory {
 namespace {
 
 constexpr std::uint64_t mostBytesAwaitingWork = 256 << 20;
+constexpr std::size_t mostFreedRemembered = 32;
 
 // Pointers such as `array - lowerBound` lie outside their array, and must still lie in the arena.
 Range awayFromEdges(Range arena) {
-  return {arena.begin + arena.size() / 8, arena.end - arena.size() / 8};
+  const std::uint64_t end = preloadedHeap() != nullptr
+                                ? preloadedHeap()->largeObjects.begin - os::hugePageBytes
+                                : arena.end - arena.size() / 8;
+  return {arena.begin + arena.size() / 8, end};
 }
 
 }  // namespace
+
+adsmMemoryUse useOf(const Region& region) {
+  const auto amountAt = [&](Place place) {
+    const HolderMap::Amount held = region.holders.heldBy(place);
+    return adsmMemoryAmount{region.freed ? 0 : held.now, held.peak};
+  };
+  adsmMemoryUse use{.size = sizeof use,
+                    .base = pointerTo(region.bytes.begin),
+                    .allocated = {region.freed ? 0 : region.bytes.size(), region.bytes.size()},
+                    .host = amountAt(host)};
+  for (int device = 0; device < ADSM_MAX_DEVICES; ++device) use.devices[device] = amountAt(device);
+  return use;
+}
+
+std::size_t keepLargest(std::vector<adsmMemoryUse>& uses) {
+  constexpr std::size_t shown = 10;
+  std::ranges::stable_sort(uses, std::greater(),
+                           [](const adsmMemoryUse& use) { return use.allocated.peakBytes; });
+  const std::size_t dropped = uses.size() - std::min(uses.size(), shown);
+  uses.resize(uses.size() - dropped);
+  return dropped;
+}
 
 Heap::Heap(Coherence& coherence, Policy& policy)
     : coherence_(coherence), policy_(policy), addresses_(awayFromEdges(coherence.arena().range())) {
@@ -41,12 +67,18 @@ Region& Heap::addRegion(std::uint64_t bytes, Region::Kind kind, std::uint64_t al
   }
   Region& region = coherence_.directory().add(
       {.bytes = {reserved->begin, reserved->begin + bytes}, .reserved = *reserved, .kind = kind});
-  ++epoch_;
+  noteAllocated(bytes);
   policy_.onAllocate(region);
   return region;
 }
 
+void Heap::noteAllocated(std::uint64_t bytes) {
+  ++epoch_;
+  allocated_.peakBytes = std::max(allocated_.peakBytes, allocated_.bytes += bytes);
+}
+
 bool Heap::grow(Region& region, std::uint64_t bytes) {
+  if (preloaded_ != nullptr && preloaded_->holds(region.bytes.begin)) return false;
   reclaim();
   const std::uint64_t end = region.bytes.begin + roundUp(bytes + 1, os::pageBytes());
   if (!addresses_.takeNext({region.reserved.end, end})) return false;
@@ -55,8 +87,8 @@ bool Heap::grow(Region& region, std::uint64_t bytes) {
   coherence_.arena().allowAtMost(Range{region.bytes.end, region.bytes.end}.roundedOut(os::pageBytes()),
                                  Protection::none);
   coherence_.directory().extend(region, end);
+  noteAllocated(bytes - region.bytes.size());
   region.bytes.end = region.bytes.begin + bytes;
-  ++epoch_;
   policy_.onAllocate(region);
   return true;
 }
@@ -73,6 +105,9 @@ void Heap::release(std::uint64_t address) {
   policy_.onFree(region);
   coherence_.arena().allowAtMost(region.pages(), Protection::none);
   region.freed = true;
+  allocated_.bytes -= region.bytes.size();
+  if (largestFreed_.size() == mostFreedRemembered) keepLargest(largestFreed_);
+  largestFreed_.push_back(useOf(region));
   ++epoch_;
   freed_.push_back(&region);
   freedBytes_ += region.reserved.size();
@@ -98,6 +133,7 @@ void Heap::reclaim() {
 
 void Heap::destroy(Region& region) {
   const Range reserved = region.reserved;
+  const Range pages = region.pages();
   const bool hadHostPages = region.hasHostPages;
   coherence_.directory().remove(region);
   const Range gap = coherence_.directory().gapAround(reserved) & coherence_.arena().range();
@@ -109,7 +145,9 @@ void Heap::destroy(Region& region) {
     Window& window = coherence_.window(device);
     window.release(unused.roundedIn(window.chunkBytes()));
   }
-  addresses_.give(reserved);
+  if (preloaded_ == nullptr || !preloaded_->holds(reserved.begin)) return addresses_.give(reserved);
+  coherence_.arena().unshare(pages);
+  preloaded_->recycle(reserved.begin);
 }
 
 // A hole punched under a pin would leave the driver copying from pages that nobody sees, so where a neighbour

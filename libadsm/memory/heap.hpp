@@ -5,11 +5,17 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <vector>
 
 #include "libadsm/memory/address_space.hpp"
 #include "libadsm/memory/policy.hpp"
+#include "libadsm/memory/preloaded_heap.hpp"
 
 namespace adsm::memory {
+
+adsmMemoryUse useOf(const Region& region);
+// Sorts them, the largest first, and keeps as many as a report shows. Returns how many it dropped.
+std::size_t keepLargest(std::vector<adsmMemoryUse>& uses);
 
 class Heap {
  public:
@@ -24,15 +30,33 @@ class Heap {
   void release(std::uint64_t address);
   void reclaim();
 
-  std::uint64_t epoch() const { return epoch_; }  // changes with the set of live regions
+  // ---- The preloaded heap
+  // The large objects and slabs that have bytes in a range, and are not regions.
+  std::vector<Range> unpromotedIn(Range range) const;
+  bool isUnpromoted(std::uint64_t address) const {
+    return preloaded_ != nullptr && preloaded_->holds(address) && !coherence_.arena().isShared(address);
+  }
+  // Makes the object at this address a region, if it is one that should be.
+  void promote(std::uint64_t address);
+
+  // Changes with the set of live regions, and of the preloaded heap's large objects and slabs.
+  std::uint64_t epoch() const {
+    return epoch_ + (preloaded_ != nullptr ? preloaded_->version + preloaded_->slabsEnd : 0);
+  }
+  adsmMemoryAmount allocated() const { return allocated_; }
+  const std::vector<adsmMemoryUse>& largestFreed() const { return largestFreed_; }
 
  private:
+  void noteAllocated(std::uint64_t bytes);
   void destroy(Region& region);
   void clearHostPages(Range pages, Range gap, bool written);
 
   Coherence& coherence_;
   Policy& policy_;
+  const PreloadedHeap* preloaded_ = preloadedHeap();
   AddressSpace addresses_;
+  adsmMemoryAmount allocated_{};
+  std::vector<adsmMemoryUse> largestFreed_;
   std::deque<Region*> freed_;
   std::uint64_t freedBytes_ = 0, epoch_ = 0;
 };

@@ -1,7 +1,9 @@
 // The part of Coherence that serves the host without faults.
 #include <cstring>
+#include <utility>
 
 #include "libadsm/memory/coherence.hpp"
+#include "libadsm/memory/faults.hpp"
 
 namespace adsm::memory {
 
@@ -44,25 +46,37 @@ void Coherence::deliverTwins(std::span<const Claim> claims) {
   RangeSet all;
   for (const Claim& claim : claims) all = all | unguarded(claim.touched);
   if (all.empty()) return;
-  if (!twins_) twins_.emplace(*machine_, arena_.range(), *counters_);
+  if (!twins_) twins_.emplace(*machine_, windows_, arena_.range(), *counters_);
   // One snapshot for all: each device's result is compared with it.
   twins_->snapshot(all);
-  for (const Claim& claim : claims)
-    twins_->deliver(claim.device, windows_[claim.device], unguarded(claim.touched));
+  for (const Claim& claim : claims) twins_->deliver(claim.device, unguarded(claim.touched));
 }
 
-void Coherence::updateOpenPages(const Claim& claim, Fence done) {
-  if (twins_ && !unguarded(claim.touched).empty()) {
-    twins_->writeBack(claim.device, windows_[claim.device], unguarded(claim.written), done);
-  }
+void Coherence::noteOpenPages(const Claim& claim, Fence done) {
+  const bool twinned = twins_ && !unguarded(claim.touched).empty();
+  const RangeSet stale = arena_.withFloor(claim.written, Protection::read);
+  if (!twinned && stale.empty()) return;
+  if (twinned) twins_->noteWork(claim.device, unguarded(claim.written), done);
+  staleOpenPages_ = staleOpenPages_.value_or(RangeSet()) | stale;
+  if (!inOperation_) endOperation(true);
+}
+
+void Coherence::endOperation(bool complete) {
+  inOperation_ = false;
+  const std::optional<RangeSet> stale = std::exchange(staleOpenPages_, std::nullopt);
+  if (!stale) return;
+  if (twins_ && !complete) twins_->abandon();
   // No fault would fetch what a kernel wrote to a page that stays readable.
-  FenceSet downloads;
-  directory_.forEach(arena_.withFloor(claim.written, Protection::read),
-                     [&](Region& region, const RangeSet& stale) {
-                       fetch(region, stale);
-                       region.uses.collect(host, stale, Access::read, downloads);
-                     });
-  if (!downloads.empty()) machine_->wait(downloads, nullptr);
+  const auto update = [&] {
+    FenceSet downloads;
+    if (twins_) twins_->writeBack();
+    directory_.forEach(*stale, [&](Region& region, const RangeSet& ranges) {
+      fetch(region, ranges);
+      region.uses.collect(host, ranges, Access::read, downloads);
+    });
+    return downloads;
+  };
+  waitUntilSettled(*this, nullptr, update);
 }
 
 }  // namespace adsm::memory

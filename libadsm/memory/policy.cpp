@@ -118,11 +118,14 @@ void Policy::afterFault() {
 RangeSet Policy::beforeLaunch(std::span<const Claim> claims, const RangeSet& overwritten) {
   skipped_ = {};
   tellOfLaunch(protocol_.beforeLaunch, claims, overwritten);
+  rethrow();
   return std::exchange(skipped_, {});
 }
 
 void Policy::afterLaunch(std::span<const Claim> claims, const RangeSet& overwritten) {
   tellOfLaunch(protocol_.afterLaunch, claims, overwritten);
+  // The launch has happened, whatever the protocol could not move.
+  failure_ = nullptr;
 }
 
 void Policy::tellOfLaunch(void (*hook)(void*, const adsmLaunchInfo*), std::span<const Claim> claims,
@@ -133,7 +136,6 @@ void Policy::tellOfLaunch(void (*hook)(void*, const adsmLaunchInfo*), std::span<
     parts.push_back({claim.device, toPublic(claim.touched), toPublic(claim.written)});
   const adsmLaunchInfo launch{parts.data(), parts.size(), toPublic(overwritten)};
   hook(state_, &launch);
-  rethrow();
 }
 
 void Policy::afterSync() {

@@ -5,34 +5,13 @@
 #include <map>
 #include <utility>
 
+#include "libadsm/memory/holders.hpp"
 #include "libadsm/memory/range_map.hpp"
 #include "libadsm/memory/uses.hpp"
 #include "libadsm/transfer/layout.hpp"
 #include "os/twin_mapping.hpp"
 
 namespace adsm::memory {
-
-// The places whose copy is valid once queued work has run. Never empty.
-class Holders {
- public:
-  static constexpr Holders only(Place place) { return Holders(bit(place)); }
-  // The host's fresh pages are zero, and any device can make its own.
-  static constexpr Holders neverWritten() { return Holders(bit(host) | zeroBit); }
-
-  bool has(Place place) const { return (bits_ & bit(place)) != 0; }
-  bool isNeverWritten() const { return (bits_ & zeroBit) != 0; }
-  std::uint32_t devices() const { return bits_ & (bit(host) - 1); }  // a bit for each
-  Holders with(Place place) const { return Holders(bits_ | bit(place)); }
-  Holders without(Place place) const { return Holders(bits_ & ~bit(place)); }
-  bool operator==(const Holders&) const = default;
-
- private:
-  static constexpr std::uint32_t zeroBit = 2U << host;
-  static constexpr std::uint32_t bit(Place place) { return 1U << place; }
-  explicit constexpr Holders(std::uint32_t bits) : bits_(bits) {}
-
-  std::uint32_t bits_;
-};
 
 // An allocation with pages of its own. Two rules tie it to the arena's protections:
 // a readable page is held by the host and has no download queued, and
@@ -47,7 +26,7 @@ struct Region {
   Range bytes;
   Range reserved;  // its pages, and a guard page if they leave no byte to spare
   Kind kind = Kind::shared;
-  RangeMap<Holders> holders{Holders::neverWritten()};
+  HolderMap holders;
   RangeMap<int> homes{noHome};  // the device that last used each byte
   Uses uses;
   Fence signalling;           // its latest kernel that may expect to talk to the CPU while it runs
@@ -62,6 +41,7 @@ struct Region {
 class Directory {
  public:
   std::uint64_t version() const { return version_; }  // changes when a region comes, grows or goes
+  void advanceVersion() { ++version_; }
   Region& add(Region region) {
     ++version_;
     return regions_.emplace(region.reserved.end, std::move(region)).first->second;

@@ -40,12 +40,17 @@ void forEachPartOfAPage(const RangeSet& ranges, const Visit& visit) {
 
 }  // namespace
 
-Twins::Twins(transfer::Machine& machine, Range arena, Counters& counters)
-    : machine_(machine), arena_(arena), counters_(counters), copies_(os::mapSparse(2 * arena.size())) {
+Twins::Twins(transfer::Machine& machine, std::span<const Window> windows, Range arena, Counters& counters)
+    : machine_(machine),
+      windows_(windows),
+      arena_(arena),
+      counters_(counters),
+      copies_(os::mapSparse(2 * arena.size())) {
   if (copies_ == nullptr) throw Error(adsmErrorOutOfMemory, "out of addresses (is ulimit -v set?)");
 }
 
 void Twins::snapshot(const RangeSet& ranges) {
+  waitForWork();
   RangeSet changed;
   forEachPartOfAPage(pagesOf(ranges), [&](Range page) {
     if (refresh(reinterpret_cast<std::uint64_t*>(twinOf(page.begin)),
@@ -56,7 +61,8 @@ void Twins::snapshot(const RangeSet& ranges) {
   for (const Range range : changed) sameOn_.assign(range, 0);
 }
 
-void Twins::deliver(int device, const Window& window, const RangeSet& ranges) {
+void Twins::deliver(int device, const RangeSet& ranges) {
+  const Window& window = windows_[device];
   const std::uint32_t bit = 1U << device;
   if (std::exchange(unmappings_[device], window.unmappings()) != window.unmappings()) {
     sameOn_.update(arena_, [bit](std::uint32_t devices) { return devices & ~bit; });
@@ -76,30 +82,51 @@ void Twins::deliver(int device, const Window& window, const RangeSet& ranges) {
                 {twinOf(range.begin), 0}, range.size(), 1);
   }
   counters_.hostToDeviceBytes += missing.bytes();
-  wait(queue.end());
+  work_.add(queue.end());
+  waitForWork();
   for (const Range range : missing)
     sameOn_.update(range, [bit](std::uint32_t devices) { return devices | bit; });
 }
 
-void Twins::writeBack(int device, const Window& window, const RangeSet& ranges, transfer::Fence done) {
+void Twins::noteWork(int device, const RangeSet& written, transfer::Fence done) {
+  work_.add(done);
+  for (int other = 0; other < machine_.size(); ++other) {
+    if (other == device || !written_[other].overlaps(written)) continue;
+    written_[other] = written_[other] - written;
+    const std::uint32_t bit = 1U << other;
+    for (const Range pages : pagesOf(written))
+      sameOn_.update(pages, [bit](std::uint32_t devices) { return devices & ~bit; });
+  }
+  written_[device] = written_[device] | written;
+}
+
+void Twins::writeBack() {
+  waitForWork();
+  for (int device = 0; device < machine_.size(); ++device) download(device, written_[device]);
+  waitForWork();
+  for (int device = 0; device < machine_.size(); ++device) merge(device, std::exchange(written_[device], {}));
+}
+
+void Twins::abandon() {
+  sameOn_.assign(arena_, 0);
+  written_ = {};
+}
+
+void Twins::download(int device, const RangeSet& ranges) {
+  if (ranges.empty()) return;
+  transfer::Queue& queue = machine_[device].downloads();
+  CUstream stream = queue.begin({});
+  for (const Range range : ranges) {
+    enqueueCopy(queue.device(), stream, {resultOf(range.begin), 0},
+                {transfer::DeviceAddress{range.begin + windows_[device].offset()}, 0}, range.size(), 1);
+  }
+  counters_.deviceToHostBytes += ranges.bytes();
+  work_.add(queue.end());
+}
+
+void Twins::merge(int device, const RangeSet& ranges) {
   const std::uint32_t bit = 1U << device;
   RangeSet changed;
-  try {
-    wait(done);
-    if (ranges.empty()) return;
-    transfer::Queue& queue = machine_[device].downloads();
-    CUstream stream = queue.begin({});
-    for (const Range range : ranges) {
-      enqueueCopy(queue.device(), stream, {resultOf(range.begin), 0},
-                  {transfer::DeviceAddress{range.begin + window.offset()}, 0}, range.size(), 1);
-    }
-    counters_.deviceToHostBytes += ranges.bytes();
-    wait(queue.end());
-  } catch (...) {
-    sameOn_.assign(arena_, 0);
-    throw;
-  }
-
   forEachPartOfAPage(ranges, [&](Range part) {
     std::byte *twin = twinOf(part.begin), *host = pointerTo(part.begin);
     const std::byte* result = resultOf(part.begin);
@@ -113,8 +140,11 @@ void Twins::writeBack(int device, const Window& window, const RangeSet& ranges, 
     sameOn_.update(range, [bit](std::uint32_t devices) { return devices & bit; });
 
   constexpr std::uint64_t worthReturning = 16 << 20;
-  const Range used = ranges.hull().roundedOut(os::pageBytes());
-  if (ranges.bytes() >= worthReturning) os::discard(resultOf(used.begin), used.size());
+  if (ranges.bytes() < worthReturning) return;
+  for (const Range range : ranges) {
+    const Range pages = range.roundedIn(os::pageBytes());
+    os::discard(resultOf(pages.begin), pages.size());
+  }
 }
 
 void Twins::forget(Range pages) {
@@ -123,10 +153,9 @@ void Twins::forget(Range pages) {
   os::discard(resultOf(pages.begin), pages.size());
 }
 
-void Twins::wait(transfer::Fence fence) {
-  transfer::FenceSet fences;
-  fences.add(fence);
-  machine_.wait(fences, nullptr);
+void Twins::waitForWork() {
+  machine_.wait(work_, nullptr);
+  work_ = {};
 }
 
 }  // namespace adsm::memory

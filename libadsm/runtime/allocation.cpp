@@ -3,6 +3,7 @@
 #include "libadsm/memory/small_objects.hpp"
 #include "libadsm/runtime/context.hpp"
 #include "libadsm/runtime/foreign.hpp"
+#include "libadsm/runtime/host_access.hpp"
 #include "os/process.hpp"
 
 namespace adsm::runtime {
@@ -71,7 +72,8 @@ std::uint64_t takeSlab() {
 // A thread that is ending has nobody to tell of a failure. The slab's addresses then stay out of use.
 void giveSlab(std::uint64_t slab) try {
   const Session session(Session::Needs::memory);
-  if (!hasHostScope(session, {slab, slab + small::slabBytes})) session->heap.release(slab);
+  dropHostAccesses(session, {slab, slab + small::slabBytes});
+  session->heap.release(slab);
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
 }
 
@@ -126,7 +128,9 @@ bool growInPlace(void* pointer, std::size_t bytes) {
 
 void registerHost(void* pointer, std::size_t bytes, unsigned flags) {
   const Session session;
-  if (session->coherence.arena().range().overlaps(Range::at(pointer, bytes))) {
+  const bool isHeap = session->heap.isUnpromoted(addressOf(pointer));
+  if (isHeap) memory::preloadedHeap()->forbidPromotion(addressOf(pointer));
+  if (!isHeap && session->coherence.arena().range().overlaps(Range::at(pointer, bytes))) {
     throw Error(adsmErrorInvalidValue, "shared memory cannot be registered: adsm pins it as it needs to");
   }
   const driver::Driver& driver = session.machine()[0].use();
@@ -155,12 +159,8 @@ void release(void* pointer) {
   if (session->variables.contains(addressOf(pointer))) {
     throw Error(adsmErrorInvalidValue, fmt::format("cannot free {}: it is a module's variable", pointer));
   }
-  if (hasHostScope(session, Range::at(pointer, allocation->bytes))) {
-    throw Error(adsmErrorInvalidValue,
-                fmt::format("cannot free {}: a host access to it has not ended", pointer));
-  }
-  if (!session->coherence.arena().range().contains(addressOf(pointer)))
-    return releaseOutside(session, *allocation);
+  if (session->outside.find(pointer) != nullptr) return releaseOutside(session, *allocation);
+  dropHostAccesses(session, Range::at(pointer, allocation->bytes));
   if (allocation->kind == MemoryKind::device) session->deviceKindBytes -= allocation->bytes;
   session->heap.release(addressOf(pointer));
 }

@@ -8,6 +8,7 @@
 #include "libadsm/memory/faults.hpp"
 #include "libadsm/runtime/fork.hpp"
 #include "libadsm/runtime/host_access.hpp"
+#include "libadsm/runtime/memory_use.hpp"
 #include "libadsm/runtime/runtime.hpp"
 #include "libadsm/runtime/start.hpp"
 #include "libadsm/runtime/statistics.hpp"
@@ -38,8 +39,11 @@ void afterFork() {
 }
 
 // At load, so that the program's own handlers, which may touch shared memory, run outside of these.
-[[gnu::constructor]] void watchForks() {
+[[gnu::constructor]] void joinProcess() {
+  // A call may block on a heap object from before the first launch until after it.
+  if (const memory::PreloadedHeap* heap = memory::preloadedHeap()) serveInterposedCalls(heap->arena);
   const auto before = [] {
+    const memory::PrivateAllocations whileInside;
     startup().mutex.lock();
     if (Context* context = theContext.load()) beforeFork(*context);
   };
@@ -53,12 +57,14 @@ Context* makeContext() {
   Settings settings = parseSettings(values, warnings);
   for (const std::string& warning : warnings) os::say(warning.c_str());
   settings.statsFile = statisticsPath(settings.statsFile);
-  if (settings.explainFile != "-") settings.explainFile = statisticsPath(settings.explainFile);
+  for (std::string* file : {&settings.explainFile, &settings.memoryReportFile}) {
+    if (*file != "-") *file = statisticsPath(*file);
+  }
 
   auto* context = new Context(std::move(settings));
   startSmallObjects(context->coherence.arena().range());
   memory::serveFaults(context->mutex, context->coherence, context->policy, context->counters);
-  serveInterposedCalls(*context);
+  serveInterposedCalls(context->coherence.arena().range());
   return context;
 }
 
@@ -72,7 +78,9 @@ Context& context() {
     try {
       theContext = makeContext();
       std::atexit([] {
-        if (startedContext() != nullptr) writeStatistics();
+        if (startedContext() == nullptr) return;
+        writeStatistics();
+        writeMemoryReport();
       });
     } catch (const Error& error) {
       state.failure = error;

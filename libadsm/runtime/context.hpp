@@ -1,9 +1,9 @@
 // The state of the runtime: one for the process, made at first use and never destroyed.
 //
-// Lock order: Context::mutex, then the module registry's. Whoever holds either must not touch the program's
-// view of the arena, because serving that fault needs Context::mutex. Waits release it, except for eviction,
-// for freed memory past its bound, and for a fault that launches keep overtaking; device work never waits for
-// the host, so those end.
+// Lock order: Context::mutex, then the module registry's or the allocators'. Whoever holds either must not
+// touch the program's view of the arena, because serving that fault needs Context::mutex. Waits release it,
+// except for eviction, for freed memory past its bound, and for a fault that launches keep overtaking; device
+// work never waits for the host, so those end.
 #pragma once
 
 #include <condition_variable>
@@ -28,11 +28,12 @@ struct Scope {
   Stream* stream = nullptr;
 };
 
-// An open adsmHostAccessBegin.
+// The open adsmHostAccessBegins at one address. Which of them is ending cannot be told, so they all last
+// until the last one does.
 struct HostScope {
   Range pages;
   memory::Access access = memory::Access::read;
-  bool ended = false;
+  std::size_t count = 0;
 };
 
 struct Context {
@@ -46,7 +47,7 @@ struct Context {
   memory::Policy policy;
   memory::Heap heap;
   OutsideMemory outside;
-  std::multimap<const void*, HostScope> hostScopes;
+  std::map<const void*, HostScope> hostScopes;
   std::uint64_t deviceKindBytes = 0;  // that cudaMalloc has given out
   std::set<std::uint64_t> variables;  // the addresses of modules' variables, which cannot be freed
 
@@ -55,6 +56,8 @@ struct Context {
   std::unique_ptr<Streams> streams;
   partition::MissReport* missReport = nullptr;
   std::vector<const Kernel*> unfinishedKernels;  // launched since all were last seen to be done
+
+  std::size_t partsQueued = 0;  // of the launch in progress
 
   std::optional<Error> startFailure;
   bool isForkedChild = false;          // it has memory, and no devices
@@ -88,6 +91,7 @@ class Session {
   void wait(const transfer::FenceSet& fences) { machine().wait(fences, &lock_); }
 
  private:
+  const memory::PrivateAllocations keptOutOfThePreloadedHeap_;
   Context& context_;
   transfer::Lock lock_;
 };

@@ -55,7 +55,9 @@ Operand classify(const Session& session, Pitched layout, const Extent& extent) {
   std::uint64_t offset = 0;
   std::uint64_t room = addressOf(layout.pointer) < arena.begin ? arena.begin - addressOf(layout.pointer)
                                                                : UINT64_MAX - addressOf(layout.pointer);
-  if (arena.contains(addressOf(layout.pointer))) {
+  if (session->heap.isUnpromoted(addressOf(layout.pointer))) {
+    room = arena.end - addressOf(layout.pointer);
+  } else if (arena.contains(addressOf(layout.pointer))) {
     const std::optional<Range> allocation = session->heap.find(addressOf(layout.pointer));
     room = allocation ? allocation->end - addressOf(layout.pointer) : 0;
     operand.where = Operand::Where::arena;

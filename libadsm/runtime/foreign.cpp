@@ -29,6 +29,7 @@ bool isClosedLibrary(const std::string& name) {
 // The range, once it is known to lie in one allocation of the arena; nothing if it is outside the arena.
 std::optional<Range> sharedRange(const Session& session, const void* pointer, std::size_t bytes) {
   if (!session->coherence.arena().range().contains(addressOf(pointer))) return std::nullopt;
+  session->heap.promote(addressOf(pointer));
   const std::optional<Range> allocation = session->heap.find(addressOf(pointer));
   if (!allocation || bytes > allocation->end - addressOf(pointer)) {
     throw Error(adsmErrorInvalidValue,

@@ -32,7 +32,7 @@ RangeSet notOnHost(const Region& region) {
 
 void fetchEverything(memory::Coherence& coherence, transfer::Lock& lock) {
   try {
-    memory::waitUntilSettled(coherence, lock, [&] {
+    memory::waitUntilSettled(coherence, &lock, [&] {
       transfer::FenceSet downloads;
       coherence.directory().forEach(coherence.arena().range(), [&](Region& region) {
         if (region.kind != Region::Kind::shared) return;

@@ -34,7 +34,7 @@ bool hostLacksSome(const Region* region, Range range) {
 template <typename Step>
 bool settle(Session& session, Range range, const Step& step) {
   Region* region = nullptr;
-  memory::waitUntilSettled(session->coherence, session.lock(), [&] {
+  memory::waitUntilSettled(session->coherence, &session.lock(), [&] {
     region = regionOf(session, range);
     return region != nullptr ? step(*region) : transfer::FenceSet{};
   });
@@ -93,6 +93,7 @@ bool copyInBulk(Session& session, void* to, const void* from, std::size_t bytes)
     const Range part{rest.begin, std::min(rest.end, roundUp(rest.begin + 1, os::hugePageBytes))};
     const std::span content(static_cast<const std::byte*>(readable) + (part.begin - target.begin),
                             part.size());
+    if (!arena.allows(Range::at(content.data(), content.size()), Protection::read)) return false;
     const auto overwrite = [&](Region& region) {
       return session->coherence.overwrite(region, part.begin, content);
     };
@@ -119,13 +120,67 @@ bool sendAhead(Session& session, Range range) {
   return region != nullptr;
 }
 
+// True if the address is in the preloaded heap, and now stays unprotected.
+bool keepPrivate(const void* pointer) {
+  const memory::PreloadedHeap* heap = memory::preloadedHeap();
+  return heap != nullptr && heap->holds(addressOf(pointer)) && heap->forbidPromotion(addressOf(pointer));
+}
+
+bool begin(Session& session, const void* pointer, std::size_t bytes, Access access) {
+  Range pages;
+  if (bytes != 0 && !session->isForkedChild && !keepPrivate(pointer) &&
+      session->coherence.arena().range().contains(addressOf(pointer))) {
+    const Range range = Range::at(pointer, bytes);
+    const std::optional<Range> allocation = session->heap.find(range.begin);
+    pages = range.roundedOut(os::pageBytes());
+    const auto open = [&](Region& region) { return session->coherence.open(region, pages, access); };
+    if (!allocation || bytes > allocation->end - range.begin || !settle(session, range, open)) return false;
+    session->coherence.keepOpen(pages, access);
+  }
+  HostScope& scope = session->hostScopes[pointer];
+  if (pages.size() > scope.pages.size()) scope.pages = pages;
+  scope.access = std::max(scope.access, access);
+  ++scope.count;
+  return true;
+}
+
+bool end(const Session& session, const void* pointer) {
+  const auto found = session->hostScopes.find(pointer);
+  if (found == session->hostScopes.end()) return false;
+  if (--found->second.count != 0) return true;
+  const Range pages = session->hostScopes.extract(found).mapped().pages;
+  if (session->isForkedChild || pages.empty()) return true;
+
+  // Other scopes keep what they share of these pages. One may have been opened for less than it now stands
+  // for.
+  std::vector<std::pair<Range, Access>> kept;
+  for (const auto& [address, other] : session->hostScopes) {
+    for (const Access access : {Access::read, other.access}) {
+      const Protection floor = access == Access::write ? Protection::readWrite : Protection::read;
+      for (const Range part : session->coherence.arena().allowing(other.pages & pages, floor))
+        kept.emplace_back(part, access);
+    }
+  }
+  session->coherence.stopKeepingOpen(pages);
+  for (const auto& [part, access] : kept) session->coherence.keepOpen(part, access);
+  return true;
+}
+
 }  // namespace
 
-void serveInterposedCalls(Context& context) {
-  const Range arena = context.coherence.arena().range();
+void serveInterposedCalls(Range arena) {
+  memory::PreloadedHeap* heap = memory::preloadedHeap();
+  if (heap != nullptr) {
+    heap->releasePromoted = [](void* object) {
+      try {
+        release(object);
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a device has failed, and free cannot
+      }
+    };
+  }
   static const os::GuardedMemory memory{
       .begin = arena.begin,
-      .end = arena.end,
+      .end = heap != nullptr ? heap->slabs.begin : arena.end,
       .view =
           [](const void* pointer, std::size_t bytes) {
             return orDecline([&](Session& session) { return viewOf(session, Range::at(pointer, bytes)); });
@@ -141,48 +196,41 @@ void serveInterposedCalls(Context& context) {
       .arrived =
           [](const void* pointer, std::size_t bytes) {
             orDecline([&](Session& session) { return sendAhead(session, Range::at(pointer, bytes)); });
-          }};
+          },
+      .hold =
+          [](const void* pointer, std::size_t bytes) {
+            return !keepPrivate(pointer) &&
+                   orDecline([&](Session& session) { return begin(session, pointer, bytes, Access::write); });
+          },
+      .letGo =
+          [](const void* pointer) { orDecline([&](Session& session) { return end(session, pointer); }); }};
   os::setGuardedMemory(&memory);
 }
 
-void beginHostAccess(const void* pointer, std::size_t bytes, adsmAccess_t given) {
+void beginHostAccess(const void* pointer, std::size_t bytes, adsmAccess_t access) {
   Session session(Session::Needs::memory);
-  HostScope scope{.access = (given & adsmAccessWrite) != 0 ? Access::write : Access::read};
-  if (bytes != 0 && !session->isForkedChild &&
-      session->coherence.arena().range().contains(addressOf(pointer))) {
-    const Range range = Range::at(pointer, bytes);
-    const std::optional<Range> allocation = session->heap.find(range.begin);
-    scope.pages = range.roundedOut(os::pageBytes());
-    const auto open = [&](Region& region) {
-      return session->coherence.open(region, scope.pages, scope.access);
-    };
-    if (!allocation || bytes > allocation->end - range.begin || !settle(session, range, open)) {
-      throw Error(adsmErrorInvalidValue,
-                  fmt::format("the {} bytes at {} are not inside one allocation", bytes, pointer));
-    }
-    session->coherence.keepOpen(scope.pages, scope.access);
+  if (!begin(session, pointer, bytes, (access & adsmAccessWrite) != 0 ? Access::write : Access::read)) {
+    throw Error(adsmErrorInvalidValue,
+                fmt::format("the {} bytes at {} are not inside one allocation", bytes, pointer));
   }
-  session->hostScopes.emplace(pointer, scope);
 }
 
 void endHostAccess(const void* pointer) {
-  const Session session(Session::Needs::memory);
-  const auto [first, last] = session->hostScopes.equal_range(pointer);
-  if (first == last) throw Error(adsmErrorInvalidValue, fmt::format("no host access began at {}", pointer));
-  // Which of several at one address is ending cannot be told, so they all last until the last one does.
-  const auto open = std::find_if(first, last, [](const auto& entry) { return !entry.second.ended; });
-  open->second.ended = true;
-  if (std::next(open) != last) return;
-
-  Range pages = first->second.pages;
-  for (auto scope = first; scope != last; ++scope) {
-    if (scope->second.pages.size() > pages.size()) pages = scope->second.pages;
+  if (!end(Session(Session::Needs::memory), pointer)) {
+    throw Error(adsmErrorInvalidValue, fmt::format("no host access began at {}", pointer));
   }
-  session->hostScopes.erase(first, last);
-  if (session->isForkedChild) return;
-  session->coherence.stopKeepingOpen(pages);
-  for (const auto& [address, other] : session->hostScopes) {
-    if (other.pages.overlaps(pages)) session->coherence.keepOpen(other.pages, other.access);
+}
+
+void promote(const void* pointer) {
+  Session()->heap.promote(addressOf(pointer));
+}
+
+void dropHostAccesses(const Session& session, Range region) {
+  std::map<const void*, HostScope>& scopes = session->hostScopes;
+  for (auto scope = scopes.lower_bound(pointerTo(region.begin));
+       scope != scopes.end() && addressOf(scope->first) < region.end; ++scope) {
+    const Range pages = std::exchange(scope->second.pages, {});
+    if (!session->isForkedChild) session->coherence.stopKeepingOpen(pages);
   }
 }
 

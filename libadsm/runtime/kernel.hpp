@@ -59,6 +59,7 @@ struct KnownLaunch {
   std::optional<PreparedLaunch> pipelined;  // the same in rounds, once that has been wanted
   bool fit = true;
   std::vector<Question> asked;
+  std::vector<std::uint64_t> pointers;  // that the kernel follows
   std::uint64_t allocationEpoch = 0, textureEpoch = 0;
 };
 

@@ -23,7 +23,8 @@ std::string findStrayPointer(Context& context, std::span<const std::uint64_t> po
     if (layout.slots[index].size != sizeof value) continue;
     std::memcpy(&value, &arguments[layout.slots[index].offset], sizeof value);
     if (std::ranges::count(pointers, value) == 0 || context.heap.find(value) ||
-        context.heap.find(value - 1) || context.outside.find(pointerTo(value))) {
+        context.heap.find(value - 1) || context.heap.isUnpromoted(value) ||
+        context.outside.find(pointerTo(value))) {
       continue;
     }
     return fmt::format(
@@ -37,6 +38,10 @@ std::vector<partition::Allocation> allocationsIn(Context& context, Range range) 
   std::vector<partition::Allocation> found;
   context.coherence.directory().forEach(
       range, [&](const memory::Region& region) { found.push_back({region.bytes, region.layout}); });
+  const std::vector<Range> unpromoted = context.heap.unpromotedIn(range);
+  for (const Range bytes : unpromoted) found.push_back({bytes});
+  if (!unpromoted.empty())
+    std::ranges::sort(found, {}, [](const partition::Allocation& one) { return one.bytes.begin; });
   return found;
 }
 
@@ -57,6 +62,8 @@ bool stillHolds(Context& context, KnownLaunch& known) {
     if (allocationsIn(context, range) != answer) return false;
   }
   known.allocationEpoch = allocationEpoch(context);
+  // An object of the preloaded heap may have been replaced by one just like it.
+  for (const std::uint64_t pointer : known.pointers) context.heap.promote(pointer);
   return true;
 }
 
@@ -178,6 +185,8 @@ KnownLaunch Kernel::makePlans(Context& context, const LaunchShape& shape,
   strayPointer = findStrayPointer(context, plans.pointers, *parameters_, arguments);
   known.choices = std::move(plans.choices);
   known.fit = plans.fit;
+  known.pointers = std::move(plans.pointers);
+  for (const std::uint64_t pointer : known.pointers) context.heap.promote(pointer);
   return known;
 }
 

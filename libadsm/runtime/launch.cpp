@@ -302,6 +302,7 @@ void executeRound(Context& context, Kernel& kernel, const PreparedLaunch& prepar
     code.launches.add(done);
     parts.add(done);
     stream.append(done, prepared.outside);
+    ++context.partsQueued;
   }
   merger.finish(parts);
   // Recorded now, so that the devices need not wait for each other's calls in the next launch.
@@ -314,16 +315,25 @@ void executeRound(Context& context, Kernel& kernel, const PreparedLaunch& prepar
 }  // namespace
 
 void execute(Context& context, Kernel& kernel, const PreparedLaunch& prepared, const RangeSet& skipped,
-             const Launch& request, std::span<std::byte> arguments, Stream& stream) {
+             const Launch& request, std::span<std::byte> arguments, Stream& stream) try {
+  context.partsQueued = 0;
   const std::vector<partition::LaunchPlan::Part>& parts = prepared.plan.parts;
   std::optional<RangeSet> unwritten;  // of `skipped`, by the rounds so far
   for (std::size_t first = 0, last = 0; first < parts.size(); first = last) {
     while (last < parts.size() && parts[last].round == parts[first].round) ++last;
-    executeRound(context, kernel, prepared, first, last, unwritten ? *unwritten : skipped, request, arguments,
-                 stream);
+    context.coherence.asOneOperation([&] {
+      executeRound(context, kernel, prepared, first, last, unwritten ? *unwritten : skipped, request,
+                   arguments, stream);
+    });
     for (std::size_t index = first; index < last && last < parts.size(); ++index)
       unwritten = (unwritten ? *unwritten : skipped) - prepared.claims[index].written;
   }
+} catch (const Error& error) {
+  if (error.sticky() || context.partsQueued == 0) throw;
+  throw Error(error.code(),
+              fmt::format("{}. A part of the grid of {} has run, so what it writes is incomplete",
+                          error.what(), readableName(kernel.name())),
+              error.driverResult());
 }
 
 void launch(const Launch& given) {

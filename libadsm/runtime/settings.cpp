@@ -151,6 +151,13 @@ constexpr std::array table{
               settings.explainFile = value;
               return true;
             }},
+    Setting{"ADSM_MEMORY_REPORT", "--memory-report", "", "a file name as for ADSM_STATS, or - for stderr",
+            "Where to tell, at exit, where memory is and was",
+            [](Settings& settings, const std::string& value) {
+              settings.memoryReportFile = value;
+              return true;
+            },
+            "-"},
     Setting{"ADSM_STATS", "--stats", "", "a file name; %p is the process id, %r the rank",
             "Where to write the counters, as JSON, at exit",
             [](Settings& settings, const std::string& value) {

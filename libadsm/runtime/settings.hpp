@@ -31,7 +31,8 @@ struct Settings {
   bool virtualPeerAccess = true;
   std::optional<std::uint64_t> virtualCheckSeed;
   bool verify = false;
-  std::string explainFile;  // "-": stderr
+  std::string explainFile;       // "-": stderr
+  std::string memoryReportFile;  // "-": stderr
   std::string statsFile;
 };
 

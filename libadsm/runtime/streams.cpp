@@ -40,7 +40,10 @@ void runHostTasks(Stream& stream) {
       failure = error;
     }
     session.lock().unlock();
-    std::exchange(task.function, nullptr)(failure ? &*failure : nullptr);
+    {
+      const memory::PrivateAllocations asInTheProgram(false);
+      std::exchange(task.function, nullptr)(failure ? &*failure : nullptr);
+    }
     session.lock().lock();
     task.done = true;
     stream.tasks.pop_front();

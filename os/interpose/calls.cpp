@@ -1,9 +1,12 @@
 // Defines and exports the calls of calls.def.
+#include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <memory>
@@ -74,6 +77,32 @@ std::size_t readStream(void* to, std::size_t size, std::size_t count, FILE* stre
 [[gnu::noinline]] void* fillInBulk(void* to, int value, std::size_t bytes,
                                    void* (*next)(void*, int, std::size_t)) {
   return isGuarded(to) && guardedMemory.load()->fill(to, value, bytes) ? to : next(to, value, bytes);
+}
+
+// glibc aborts if the word that a thread goes to sleep on is protected, and its futex calls cannot be
+// interposed.
+class Held {
+ public:
+  template <typename Object>
+  explicit Held(Object* object) {
+    if (memory_ != nullptr && isGuarded(object) && memory_->hold(object, sizeof *object)) object_ = object;
+  }
+  ~Held() {
+    if (object_ != nullptr) memory_->letGo(object_);
+  }
+  Held(const Held&) = delete;
+  Held& operator=(const Held&) = delete;
+
+ private:
+  const GuardedMemory* memory_ = guardedMemory.load();
+  const void* object_ = nullptr;
+};
+
+// A lock that is free needs no help from the runtime.
+template <typename Lock>
+[[gnu::noinline]] int acquire(Lock* lock, int (*attempt)(Lock*), int (*next)(Lock*)) {
+  const int result = attempt(lock);
+  return result != EBUSY ? result : (Held(lock), next(lock));
 }
 
 // The others, memcpy among them, come down to a test and a jump.

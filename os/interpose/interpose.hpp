@@ -19,6 +19,9 @@ struct GuardedMemory {
   bool (*fill)(void* to, int value, std::size_t bytes) = nullptr;
   // A hint: this part of a long read is complete.
   void (*arrived)(const void* pointer, std::size_t bytes) = nullptr;
+  // Keeps the bytes writable. If it returns true, that lasts until `letGo`.
+  bool (*hold)(const void* pointer, std::size_t bytes) = nullptr;
+  void (*letGo)(const void* pointer) = nullptr;
 };
 
 // `memory` must last until the process ends. Null: there is none.

@@ -35,6 +35,7 @@ class Staging {
   // ---- What the kernel reads
   const void* in(const void* from, std::size_t bytes) { return isGuarded(from) ? copyOf(from, bytes) : from; }
   const char* in(const char* text);
+  const timespec* in(const timespec* time) { return static_cast<const timespec*>(in(time, sizeof *time)); }
   const iovec* in(const iovec* pieces, int count) { return vectors(pieces, count, false); }
   const msghdr* in(const msghdr* message);
   mmsghdr* in(mmsghdr* messages, unsigned count) { return batch(messages, count, false); }

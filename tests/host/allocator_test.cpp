@@ -123,6 +123,37 @@ ADSM_TEST(Allocator, MemoryThatAQueuedKernelUsesMayBeFreed) {
   }
 }
 
+ADSM_TEST(MemoryUse, FollowsTheValidCopiesAndRemembersThePeak, {"SPLIT", "always"}) {
+  const auto useOf = [](const void* pointer) {
+    adsmMemoryUse use{sizeof use};
+    EXPECT_OK(adsmGetMemoryUse(&use, pointer));
+    return use;
+  };
+  constexpr std::size_t count = 8 * wordsPerMebibyte;
+  Word* words = shared(count);
+  EXPECT_EQ(useOf(words).host.bytes, 0U);
+  std::fill_n(words, count, 1);
+  ASSERT_OK(addToEach(words, count, 1));
+  adsmMemoryUse use = useOf(words + 9);
+  EXPECT_EQ(use.base, words);
+  EXPECT_EQ(use.host.bytes, 0U);
+  EXPECT_EQ(use.host.peakBytes, 8 * mebibyte);
+  EXPECT_EQ(use.devices[0].bytes, 4 * mebibyte);
+  EXPECT_EQ(use.devices[1].bytes, 4 * mebibyte);
+
+  std::fill_n(words, count, 3);
+  use = useOf(words);
+  EXPECT_EQ(use.host.bytes, 8 * mebibyte);
+  EXPECT_GE(use.devices[1].peakBytes, 4 * mebibyte);
+  EXPECT_GE(useOf(nullptr).devices[1].bytes, 4 * mebibyte);
+  adsmFree(words);
+  ASSERT_OK(adsmSync());
+  EXPECT_EQ(adsmGetMemoryUse(&use, words), adsmErrorInvalidValue);
+  use = useOf(nullptr);
+  EXPECT_EQ(use.allocated.bytes + use.host.bytes + use.devices[1].bytes, 0U);
+  EXPECT_EQ(use.allocated.peakBytes, 8 * mebibyte);
+}
+
 // Threads trade objects through the slots, so most are freed by another thread, or after theirs has ended.
 ADSM_TEST(Allocator, LiveObjectsNeverOverlap) {
   struct Slot {

@@ -303,9 +303,10 @@ ADSM_TEST(HostAccess, RefusesMisuse) {
   EXPECT_EQ(adsmHostAccessBegin(nullptr, 4, adsmAccessRead), adsmErrorInvalidValue);
   EXPECT_EQ(adsmHostAccessEnd(words), adsmErrorInvalidValue);
   ASSERT_OK(adsmHostAccessBegin(words + 1, 4, adsmAccessRead));
-  EXPECT_EQ(adsmFree(words), adsmErrorInvalidValue);
-  EXPECT_OK(adsmHostAccessEnd(words + 1));
   EXPECT_OK(adsmFree(words));
+  ASSERT_EQ(onDevice(16, 5), words);
+  EXPECT_EQ(syscall(SYS_write, fileWith({}), words, 4), -1) << "the scope outlived its memory";
+  EXPECT_OK(adsmHostAccessEnd(words + 1));
   Word ordinary = 0;
   EXPECT_OK(adsmHostAccessBegin(&ordinary, 4, adsmAccessWrite));
   EXPECT_OK(adsmHostAccessEnd(&ordinary));

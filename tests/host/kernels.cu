@@ -15,6 +15,11 @@ __global__ void addArray(Word* to, const Word* from, std::size_t count) {
   if (i < count) to[i] += from[i];
 }
 
+__global__ void histogram(Word* bins, const Word* values, std::size_t count) {
+  const std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < count) atomicAdd(&bins[values[i]], 1);
+}
+
 __global__ void addToList(Node* node, Word amount) {
   for (; node != nullptr; node = node->next) node->value += amount;
 }
@@ -53,6 +58,10 @@ adsmError_t addToEach(Word* words, std::size_t count, Word amount) {
 
 adsmError_t addToEachOf(Word* to, const Word* from, std::size_t count) {
   return launch(addArray, count, to, from, count);
+}
+
+adsmError_t countByValue(Word* bins, const Word* values, std::size_t count) {
+  return launch(histogram, count, bins, values, count);
 }
 
 adsmError_t addAlong(Node* list, Word amount) {

@@ -16,7 +16,8 @@ struct Node {
 };
 
 adsmError_t addToEach(Word* words, std::size_t count, Word amount);
-adsmError_t addToEachOf(Word* to, const Word* from, std::size_t count);  // to[i] += from[i]
+adsmError_t addToEachOf(Word* to, const Word* from, std::size_t count);       // to[i] += from[i]
+adsmError_t countByValue(Word* bins, const Word* values, std::size_t count);  // ++bins[values[i]], atomically
 // Follows stored pointers, so it may read and write every allocation.
 adsmError_t addAlong(Node* list, Word amount);
 // The same for reading; it writes only `sum`.

@@ -96,6 +96,19 @@ CUresult guarded(Arguments... arguments) noexcept {
   return result;
 }
 
+std::atomic<adsmVirtualInjector> injector = nullptr;
+
+const char* nameOf(const void* entryPoint);
+
+template <auto body, typename... Arguments>
+CUresult injectable(Arguments... arguments) noexcept {
+  if (const adsmVirtualInjector ask = injector.load()) {
+    const int result = ask(nameOf(reinterpret_cast<const void*>(injectable<body, Arguments...>)));
+    if (result != 0) return fail(static_cast<CUresult>(result), "the failure was injected");
+  }
+  return guarded<body>(arguments...);
+}
+
 struct EntryPoint {
   std::string_view name;
   int version;
@@ -105,10 +118,16 @@ struct EntryPoint {
 constexpr EntryPoint entryPoints[] = {
 #define ADSM_ENTRY_POINT(name, version) \
   {"cu" #name, version,                 \
-   [] { return reinterpret_cast<void*>(PFN_cu##name##_v##version{guarded<calls::name>}); }},
+   [] { return reinterpret_cast<void*>(PFN_cu##name##_v##version{injectable<calls::name>}); }},
 #include "libadsm/driver/entry_points.def"
 #undef ADSM_ENTRY_POINT
 };
+
+const char* nameOf(const void* entryPoint) {
+  const auto isIt = [&](const EntryPoint& entry) { return entry.address() == entryPoint; };
+  return std::ranges::find_if(entryPoints, isIt)
+      ->name.data();  // NOLINT(bugprone-suspicious-stringview-data-usage)
+}
 
 CUresult getProcAddress(const char* name, void** function, int version, cuuint64_t flags,
                         CUdriverProcAddressQueryResult* status) {
@@ -170,4 +189,8 @@ ADSM_EXPORT void adsmVirtualMeter(adsmVirtualCalls* meter) {
 
 ADSM_EXPORT void adsmVirtualRecord(adsmVirtualRecorder recorder, void* user) {
   setRecorder(recorder, user);
+}
+
+ADSM_EXPORT void adsmVirtualInject(adsmVirtualInjector ask) {
+  injector = ask;
 }

@@ -1,0 +1,11 @@
+// Where memory is: the query of the API, and the report of ADSM_MEMORY_REPORT.
+#pragma once
+
+#include <adsm/adsm.h>
+
+namespace adsm::runtime {
+
+adsmMemoryUse memoryUse(const void* pointer);  // of its allocation; of the process, if it is null
+void writeMemoryReport();
+
+}  // namespace adsm::runtime
