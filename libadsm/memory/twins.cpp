@@ -50,6 +50,7 @@ Twins::Twins(transfer::Machine& machine, std::span<const Window> windows, Range 
 }
 
 void Twins::snapshot(const RangeSet& ranges) {
+  if (!std::ranges::all_of(written_, &RangeSet::empty)) abandon();  // its write-back has failed
   waitForWork();
   RangeSet changed;
   forEachPartOfAPage(pagesOf(ranges), [&](Range page) {

@@ -133,6 +133,10 @@ const char* whyOnlyOnce(Context& context, const Kernel& kernel, const Inspection
   if (!context.scopes.empty()) return "foreign code is using shared memory";
   for (const analysis::Access& access : launch.accesses()) {
     const RangeSet bytes = launch.bytesOf(access);
+    for (const Range range : bytes) {
+      if (!context.heap.unpromotedIn(range).empty())
+        return "it may use objects of malloc that are not protected";
+    }
     if (access.writes && !context.outside.empty() &&
         !(bytes - RangeSet(context.coherence.arena().range())).empty())
       return "it may write memory that is not shared";

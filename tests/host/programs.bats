@@ -33,6 +33,9 @@ setup_file() {
   run -0 "$adsm" run --malloc -- "$BATS_FILE_TMPDIR/vector"
   [[ $output == '7 7 7' ]]
   run -0 bash -c "ulimit -v 8000000 && '$adsm' run --malloc -- '$BATS_FILE_TMPDIR/vector'"
+  run -0 "$adsm" run --malloc --verify -- "$BATS_FILE_TMPDIR/vector"
+  output_has '7 7 7'
+  output_has '2 match one device'
   run -1 "$BATS_FILE_TMPDIR/vector"
   output_has 'no allocation of shared'
 }
