@@ -45,8 +45,10 @@ bool Feeder::advance(Lane& lane) {
     const auto& [call, after] = lane.calls[lane.made - lane.before];
     if (lanes_[after.device].made < after.number) break;
     driver_.makeCurrent(lane.context);
-    CUresult none = CUDA_SUCCESS;
-    failure_.compare_exchange_strong(none, call(driver_));
+    // A failure here stops the devices for good, so a call that is refused gets more chances.
+    CUresult result = call(driver_), none = CUDA_SUCCESS;
+    for (int retries = 3; result != CUDA_SUCCESS && retries > 0; --retries) result = call(driver_);
+    failure_.compare_exchange_strong(none, result);
     ++lane.made;
     --waiting_;
   }
