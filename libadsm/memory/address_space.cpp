@@ -35,10 +35,11 @@ void AddressSpace::give(Range range) {
     range.end = next->second;
     remove({next->first, next->second});
   }
-  if (auto previous = endByBegin_.lower_bound(range.begin);
-      previous != endByBegin_.begin() && (--previous)->second == range.begin) {
-    range.begin = previous->first;
-    remove({previous->first, previous->second});
+  if (const auto after = endByBegin_.lower_bound(range.begin);
+      after != endByBegin_.begin() && std::prev(after)->second == range.begin) {
+    const Range previous{std::prev(after)->first, range.begin};
+    range.begin = previous.begin;
+    remove(previous);
   }
   endByBegin_.emplace(range.begin, range.end);
   bySize_.emplace(range.size(), range.begin);

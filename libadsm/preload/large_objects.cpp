@@ -91,7 +91,8 @@ void LargeObjects::giveBack(Range pages) {
   ++heap_.version;
   addresses_.give(pages);
   dirty_.assign(pages, true);
-  if ((dirtyBytes_ += pages.size()) <= mostDirtyBytes) return;
+  dirtyBytes_ += pages.size();
+  if (dirtyBytes_ <= mostDirtyBytes) return;
   for (const Range range : reuse(heap_.largeObjects)) os::discard(pointerTo(range.begin), range.size());
 }
 
