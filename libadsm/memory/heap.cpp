@@ -37,8 +37,7 @@ adsmMemoryUse useOf(const Region& region) {
 
 std::size_t keepLargest(std::vector<adsmMemoryUse>& uses) {
   constexpr std::size_t shown = 10;
-  std::ranges::stable_sort(uses, std::greater(),
-                           [](const adsmMemoryUse& use) { return use.allocated.peakBytes; });
+  std::ranges::sort(uses, std::greater(), [](const adsmMemoryUse& use) { return use.allocated.peakBytes; });
   const std::size_t dropped = uses.size() - std::min(uses.size(), shown);
   uses.resize(uses.size() - dropped);
   return dropped;

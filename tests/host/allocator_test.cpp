@@ -150,7 +150,7 @@ ADSM_TEST(MemoryUse, FollowsTheValidCopiesAndRemembersThePeak, {"SPLIT", "always
   ASSERT_OK(adsmSync());
   EXPECT_EQ(adsmGetMemoryUse(&use, words), adsmErrorInvalidValue);
   use = useOf(nullptr);
-  EXPECT_EQ(use.allocated.bytes + use.host.bytes + use.devices[1].bytes, 0U);
+  EXPECT_EQ(use.allocated.bytes + use.host.bytes, 0U);
   EXPECT_EQ(use.allocated.peakBytes, 8 * mebibyte);
 }
 

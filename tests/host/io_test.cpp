@@ -204,7 +204,7 @@ ADSM_TEST(Io, PathsStatusAndStreamBuffersMayBeShared) {
   takeEverythingFromTheHost();
   FILE* stream = fopen(path, "r");
   ASSERT_NE(stream, nullptr);
-  setbuf(stream, buffer);
+  setbuf(stream, buffer);  // NOLINT(bugprone-unsafe-functions)
   EXPECT_EQ(fgetc(stream), '7');
   EXPECT_EQ(getrandom(buffer, 16, 0), 16);
 }
