@@ -73,6 +73,10 @@ void recordEvent(CUevent handle, CUstream streamHandle) {
     stream.append(stamp(session, handle, stream.queue(session.machine()[0]), stream.frontier.fences), true);
   }
   event->frontier = stream.frontier;
+  // Or the repeats of a launch that follow would share one driver event with this point.
+  for (const transfer::Fence fence : event->frontier.fences) {
+    if (!fence.knownDone()) fence.queue->eventFor(fence.position);
+  }
 }
 
 void waitForEvent(CUstream streamHandle, CUevent handle) {

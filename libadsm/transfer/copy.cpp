@@ -18,6 +18,30 @@ CUresult copyRun(const driver::Driver& driver, CUstream stream, Side to, Side fr
   return driver.MemcpyDtoDAsync(to.address, from.address, bytes, stream);
 }
 
+template <typename Description>
+Description rectangle(Side to, Side from, std::uint64_t width, std::uint64_t rows) {
+  Description copy{};
+  copy.srcMemoryType = from.onHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  copy.srcHost = pointerTo(from.address);
+  copy.srcDevice = from.address;
+  copy.srcPitch = from.pitch;
+  copy.dstMemoryType = to.onHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  copy.dstHost = pointerTo(to.address);
+  copy.dstDevice = to.address;
+  copy.dstPitch = to.pitch;
+  copy.WidthInBytes = width;
+  copy.Height = rows;
+  return copy;
+}
+
+template <typename Description>
+Description flatBox(Side to, Side from, std::uint64_t width, std::uint64_t rows) {
+  auto copy = rectangle<Description>(to, from, width, rows);
+  copy.srcHeight = copy.dstHeight = rows;
+  copy.Depth = 1;
+  return copy;
+}
+
 }  // namespace
 
 void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std::uint64_t width,
@@ -29,18 +53,13 @@ void enqueueCopy(const Device& device, CUstream stream, Side to, Side from, std:
     }
     return;
   }
-  CUDA_MEMCPY2D copy{};
-  copy.srcMemoryType = from.onHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-  copy.srcHost = pointerTo(from.address);
-  copy.srcDevice = from.address;
-  copy.srcPitch = from.pitch;
-  copy.dstMemoryType = to.onHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-  copy.dstHost = pointerTo(to.address);
-  copy.dstDevice = to.address;
-  copy.dstPitch = to.pitch;
-  copy.WidthInBytes = width;
-  copy.Height = rows;
-  device.check(driver.Memcpy2DAsync(&copy, stream), "copy memory");
+  if (to.onHost || from.onHost) {
+    const auto copy = rectangle<CUDA_MEMCPY2D>(to, from, width, rows);
+    return device.check(driver.Memcpy2DAsync(&copy, stream), "copy memory");
+  }
+  // Within a device, the 2-D call may refuse pitches that the driver did not choose.
+  const auto copy = flatBox<CUDA_MEMCPY3D>(to, from, width, rows);
+  device.check(driver.Memcpy3DAsync(&copy, stream), "copy memory");
 }
 
 void enqueuePeerCopy(const Device& device, CUstream stream, Side to, const Device& peer, Side from,
@@ -52,17 +71,9 @@ void enqueuePeerCopy(const Device& device, CUstream stream, Side to, const Devic
     });
     return;
   }
-  CUDA_MEMCPY3D_PEER copy{};
-  copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
-  copy.srcDevice = from.address;
+  auto copy = flatBox<CUDA_MEMCPY3D_PEER>(to, from, width, rows);
   copy.srcContext = peer.context();
-  copy.srcPitch = from.pitch;
-  copy.dstDevice = to.address;
   copy.dstContext = device.context();
-  copy.dstPitch = to.pitch;
-  copy.WidthInBytes = width;
-  copy.srcHeight = copy.dstHeight = copy.Height = rows;
-  copy.Depth = 1;
   device.submit("copy between devices", [copy, stream](const driver::Driver& driver) {
     return driver.Memcpy3DPeerAsync(&copy, stream);
   });

@@ -83,7 +83,11 @@ bool Queue::poll(std::uint64_t position) {
 }
 
 SharedEvent Queue::eventFor(std::uint64_t position) {
-  return markerFor(position).event;
+  SharedEvent event = markerFor(position).event;
+  // Whoever asks again must meet the same event, or polling would chase a repeated launch for ever.
+  if (!Machine::isCollecting())
+    std::ranges::lower_bound(markers_, position, {}, &Marker::position)->repeats = false;
+  return event;
 }
 
 const Queue::Marker& Queue::markerFor(std::uint64_t position) {
@@ -99,10 +103,11 @@ void Queue::noteDone(std::uint64_t position) {
 
 void Queue::mark() {
   if (submitted_ == (markers_.empty() ? completed_ : markers_.back().position)) return;
-  // Old steps of a repeated launch give their events back, and a later step stands for them.
-  constexpr std::size_t stepsKeptApart = 3;
-  if (markers_.size() >= stepsKeptApart && markers_.end()[-static_cast<int>(stepsKeptApart)].repeats) {
-    markers_.erase(markers_.end() - stepsKeptApart);
+  // Old steps of a repeated launch give their events back, and the next step stands for them.
+  constexpr std::ptrdiff_t stepsKeptApart = 3;
+  if (std::ssize(markers_) >= stepsKeptApart) {
+    const auto old = markers_.end() - stepsKeptApart;
+    if (old->repeats && std::next(old)->repeats) markers_.erase(old);
   }
   SharedEvent event = device_.takeEvent();
   const Submission recording =

@@ -17,8 +17,7 @@ __global__ void incrementEach(int* values, std::size_t count) {
 }
 
 __global__ void incrementEachAndLinger(int* values, std::size_t count) {
-  if (threadIndex() < count) ++values[threadIndex()];
-  if (threadIndex() != count - 1) return;
+  if (threadIndex() >= count || ++values[threadIndex()] != count) return;
   for (const long long start = clock64(); clock64() - start < 30'000'000'000;) __nanosleep(1000);
 }
 

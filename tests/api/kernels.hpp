@@ -14,7 +14,7 @@ adsmError_t add(int* sum, const int* left, const int* right, std::size_t count,
                 adsmStream_t stream = nullptr);
 // values[i] += 1
 adsmError_t increment(int* values, std::size_t count, adsmStream_t stream = nullptr);
-// As increment, but the last thread then waits for many seconds.
+// As increment, but a thread whose value becomes `count` then waits for many seconds.
 adsmError_t incrementAndLinger(int* values, std::size_t count);
 // *found = wanted, if it is among the values
 adsmError_t find(const int* values, std::size_t count, int wanted, int* found);

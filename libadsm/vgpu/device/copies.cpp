@@ -205,6 +205,10 @@ CUresult calls::MemcpyPeerAsync(CUdeviceptr to, CUcontext toContext, CUdeviceptr
 
 CUresult calls::Memcpy2DAsync(const CUDA_MEMCPY2D* description, CUstream stream) {
   const CUDA_MEMCPY2D& it = input(description);
+  constexpr std::size_t allocatedPitch = 512;
+  require(!machine().checking() || it.srcMemoryType != CU_MEMORYTYPE_DEVICE ||
+              it.dstMemoryType != CU_MEMORYTYPE_DEVICE || (it.srcPitch | it.dstPitch) % allocatedPitch == 0,
+          "a 2-D copy within a device may fail for a pitch that cuMemAllocPitch would not give");
   return copy(
       {it.dstMemoryType, it.dstHost, it.dstDevice, it.dstArray, it.dstXInBytes, it.dstY, 0, it.dstPitch},
       {it.srcMemoryType, it.srcHost, it.srcDevice, it.srcArray, it.srcXInBytes, it.srcY, 0, it.srcPitch},
