@@ -18,16 +18,17 @@ Error outOfMemory(std::size_t bytes, std::uint64_t available, std::string_view o
 }
 
 void* allocateOutside(const Session& session, std::size_t bytes, MemoryKind kind, unsigned flags) {
-  const driver::Driver& driver = session.machine()[0].use();
+  const transfer::Device& first = session.machine()[0];
+  const std::string action = fmt::format("allocate {} bytes", bytes);
   void* pointer = nullptr;
-  CUdeviceptr address = 0;
-  const CUresult result =
-      kind == MemoryKind::device
-          ? driver.MemAlloc(&address, bytes)
-          : driver.MemHostAlloc(&pointer, bytes,
-                                flags | CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
-  session.machine().check(result, fmt::format("allocate {} bytes", bytes));
-  if (kind == MemoryKind::device) pointer = pointerTo(address);
+  if (kind == MemoryKind::device) {
+    CUdeviceptr address = 0;
+    session->coherence.withRoom(0, [&] { first.check(first.use().MemAlloc(&address, bytes), action); });
+    pointer = pointerTo(address);
+  } else {
+    const unsigned everywhere = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
+    first.check(first.use().MemHostAlloc(&pointer, bytes, flags | everywhere), action);
+  }
   session->outside.add({kind, pointer, bytes, pointer, flags});
   return pointer;
 }

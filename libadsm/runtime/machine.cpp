@@ -27,7 +27,8 @@ FirstDevice firstDevice() {
 void setLimit(CUlimit limit, std::size_t value) {
   const Session session;
   for (const transfer::Device& device : session.machine()) {
-    device.check(device.use().CtxSetLimit(limit, value), "set a limit");
+    session->coherence.withRoom(device.index(),
+                                [&] { device.check(device.use().CtxSetLimit(limit, value), "set a limit"); });
   }
 }
 

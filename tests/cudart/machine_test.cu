@@ -124,6 +124,22 @@ TEST(ClosedLibrary, IsWaitedForEvenIfItWasLoadedLate) {
   EXPECT_IN_NEW_PROCESS(loadLateAndWaitForStream(), "^$");
 }
 
+void allocateOnFullDevice() {
+  useMockDriver("cuda:0");
+  load("libcublas-mock.so");
+  const Ramp shared(cudaMemoryTypeManaged);
+  multiplyAdd<<<blocks, threads>>>(shared, 2, 1);
+  std::size_t free = 0, total = 0;
+  EXPECT_CUDA(cudaMemGetInfo(&free, &total));
+  void* device = nullptr;
+  EXPECT_CUDA(cudaMalloc(&device, free + 1));
+  EXPECT_EQ(Values(shared + 0, shared + count), ramp(2, 1));
+}
+
+TEST(ClosedLibrary, GetsDeviceMemoryThatSharedMemoryWasUsing) {
+  EXPECT_IN_NEW_PROCESS(allocateOnFullDevice(), "^$");
+}
+
 void captureWithLibrary() {
   useMockDriver("cuda:0");
   load("libcublas-mock.so");
