@@ -177,6 +177,50 @@ Pitched shifted(Pitched layout, const Piece& piece) {
   return layout;
 }
 
+// Of the arena, from its first byte to its last.
+std::uint64_t spanOf(const Operand* operand, const Piece& piece) {
+  if (operand == nullptr || operand->region == nullptr) return 0;
+  const Pitched layout = shifted(operand->layout, piece);
+  const auto [width, height, depth] = piece.extent;
+  return (depth - 1) * layout.slicePitch + (height - 1) * layout.rowPitch + width;
+}
+
+std::pair<Piece, Piece> halve(const Piece& whole) {
+  Piece front = whole, back = whole;
+  const auto cut = [&](std::size_t Extent::* axis) {
+    back.extent.*axis -= front.extent.*axis /= 2;
+    return front.extent.*axis;
+  };
+  if (whole.extent.depth > 1) {
+    back.firstSlice += cut(&Extent::depth);
+  } else if (whole.extent.height == 1) {
+    back.offset += cut(&Extent::width);
+  } else if (whole.pitch != 0) {
+    back.offset += whole.pitch * cut(&Extent::height);
+  } else {
+    back.firstRow += cut(&Extent::height);
+  }
+  return {front, back};
+}
+
+// Shared memory may be larger than a device, and then streams through it.
+std::vector<Piece> cutToFit(const Session& session, const Operand& to, const Operand* from,
+                            std::vector<Piece> pieces) {
+  constexpr std::uint64_t shareOfDevice = 8;
+  if (from != nullptr && from->span.overlaps(to.span)) return pieces;
+  for (auto piece = pieces.begin(); piece != pieces.end();) {
+    const std::uint64_t most = session.machine()[piece->device].info().memoryBytes / shareOfDevice;
+    if (std::max(spanOf(&to, *piece), spanOf(from, *piece)) <= most) {
+      ++piece;
+      continue;
+    }
+    const auto [front, back] = halve(*piece);
+    *piece = back;
+    piece = pieces.insert(piece, front);
+  }
+  return pieces;
+}
+
 transfer::Side sideOf(const Session& session, const Operand& operand, const Piece& piece, std::size_t slice) {
   const Pitched layout = shifted(operand.layout, piece);
   const std::byte* start = rowOf(layout, slice, 0);
@@ -212,7 +256,7 @@ void explainIfStuck(const Stream& stream, const Operand* operand) {
 // A fill has no `from`.
 transfer::FenceSet enqueue(const Session& session, Stream& stream, const Operand& to, const Operand* from,
                            std::uint8_t value, const Extent& extent) {
-  const std::vector<Piece> pieces = cutByPlacement(session, to, from, extent);
+  const std::vector<Piece> pieces = cutToFit(session, to, from, cutByPlacement(session, to, from, extent));
   const bool outside = to.region == nullptr || (from != nullptr && from->region == nullptr);
   const transfer::FenceSet predecessors = stream.predecessors(outside);
   for (const Operand* operand : {&to, from}) explainIfStuck(stream, operand);

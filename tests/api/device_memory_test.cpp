@@ -1,4 +1,9 @@
 // Data that is larger than the devices, and launches that are cut so that copies and kernels overlap.
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+#include <vector>
+
 #include "tests/api/kernels.hpp"
 #include "tests/api/support.hpp"
 
@@ -55,6 +60,34 @@ TEST_F(SmallDevice, ANewWorkingSetTakesOverFromAnOldSweep) {
     };
     for (int sweep = 0; sweep < 5; ++sweep) sweepFresh();
     EXPECT_EQ(statsOf(sweepFresh).hostToDeviceBytes, 0);
+  });
+}
+
+TEST_F(SmallDevice, CopiesAndFillsOfMoreThanItsMemoryStreamThrough) {
+  inProcess({{"DEVICES", "virtual:1"}, {"VIRTUAL_MEMORY", "16M"}}, [] {
+    constexpr std::size_t bytes = 20 * mebibyte, values = bytes / sizeof(int), row = 4096;
+    int *from = allocateRamp(values), *to = allocate<int>(values);
+    std::vector<int> ordinary(values);
+    EXPECT_OK(increment(from, values));
+    EXPECT_EQ(cudaMemcpy(to, from, bytes, cudaMemcpyDefault), cudaSuccess);
+    EXPECT_EQ(cudaMemcpy(ordinary.data(), to, bytes, cudaMemcpyDefault), cudaSuccess);
+    EXPECT_EQ(countOffRamp(ordinary.data(), values, 1, 1), 0);
+    EXPECT_EQ(cudaMemset2D(to, row, 0xff, row - sizeof(int), bytes / row), cudaSuccess);
+    EXPECT_EQ(std::count(to, to + values, -1), values - bytes / row);
+    EXPECT_EQ(to[values - 1], values);
+  });
+}
+
+TEST_F(SmallDevice, ALaunchThatFailsAfterItsFirstRoundSaysSo) {
+  inProcess(smallDevice, [] {
+    int* array = allocate<int>(count);
+    EXPECT_OK(increment(array, count));
+    void* held = nullptr;
+    // The first rounds find their data there, and the later ones no room.
+    EXPECT_OK(adsmDeviceAccessBegin(&held, array, deviceBytes - 2 * mebibyte, adsmAccessRead, nullptr));
+    const std::string message = adsmGetErrorString(increment(array, count));
+    EXPECT_NE(message.find("what it writes is incomplete"), std::string::npos) << message;
+    EXPECT_NE(message.find("out of device memory"), std::string::npos) << message;
   });
 }
 
