@@ -31,12 +31,14 @@ void churn(benchmark::State& state, const Allocator& allocator, std::size_t live
             least == 0 ? 32 : least + static_cast<std::uint32_t>(random() % least)};
   }
   std::vector<void*> objects(live);
-  while (state.KeepRunningBatch(static_cast<benchmark::IterationCount>(steps.size()))) {
+  const auto pass = [&] {
     for (const Step step : steps) {
       allocator.release(objects[step.slot]);
       *static_cast<char*>(objects[step.slot] = allocator.allocate(step.bytes)) = 1;
     }
-  }
+  };
+  pass();  // the first touch of new pages is not what is measured
+  while (state.KeepRunningBatch(static_cast<benchmark::IterationCount>(steps.size()))) pass();
   for (void* object : objects) allocator.release(object);
 }
 

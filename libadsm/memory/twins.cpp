@@ -28,8 +28,8 @@ void forEachPartOfAPage(const RangeSet& ranges, const Visit& visit) {
 }
 
 // Other threads may be writing the host's pages. Those are not the bytes that the work uses.
-[[gnu::no_sanitize("thread")]] bool refresh(std::uint64_t* twin, const std::uint64_t* host,
-                                            std::size_t words) {
+__attribute__((no_sanitize("thread"))) bool refresh(std::uint64_t* twin, const std::uint64_t* host,
+                                                    std::size_t words) {
   std::uint64_t difference = 0;
   for (std::size_t word = 0; word < words; ++word) difference |= twin[word] ^ host[word];
   if (difference == 0) return false;
