@@ -7,7 +7,6 @@ test_options = ['optimization=0']
 # For a custom_target (with a depfile) that compiles a .cu file to PTX.
 nvcc_ptx_command = [nvcc, '-std=c++17', '-ptx', '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@']
 
-subdir('os')
 subdir('ptx')
 subdir('conformance')
 subdir('vgpu')

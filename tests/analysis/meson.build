@@ -1,6 +1,6 @@
 generate_kernels = executable('generate_kernels', 'generate_kernels.cpp', include_directories: includes,
   override_options: test_options)
-generated_kernels = custom_target(output: 'generated.cu', command: [generate_kernels, '1', '24'], capture: true)
+generated_kernels = custom_target(output: 'generated.cu', command: [generate_kernels, '1', '100'], capture: true)
 
 analysis_test_ptx = []
 foreach name, how : {
