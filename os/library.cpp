@@ -30,7 +30,8 @@ std::filesystem::path fileHolding(const void* address) {
   return std::filesystem::weakly_canonical(inLibrary ? map->l_name : "/proc/self/exe");
 }
 
-void* nextDefinition(const char* symbol) {
+// A sanitizer reaches this through an interposed call, before it is ready for instrumented code.
+__attribute__((no_sanitize("thread"))) void* nextDefinition(const char* symbol) {
   // There is no next one where libc comes first.
   void* next = dlsym(RTLD_NEXT, symbol);
   return next != nullptr ? next : findInLoaded(LIBC_SO, symbol);

@@ -3,6 +3,8 @@
 
 #include "os/process.hpp"
 
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
+
 namespace adsm::os {
 
 std::uint64_t memoryAndSwapBytes() {
@@ -11,7 +13,12 @@ std::uint64_t memoryAndSwapBytes() {
   return (std::uint64_t{info.totalram} + info.totalswap) * info.mem_unit;
 }
 
+bool underThreadSanitizer() {
+  return __tsan_init != nullptr;
+}
+
 std::uint64_t addressSpaceLimit() {
+  if (underThreadSanitizer()) return std::uint64_t{128} << 30;
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &limit);
   return limit.rlim_cur;

@@ -10,6 +10,7 @@ namespace adsm::os {
 int processId();
 std::map<std::string, std::string> environmentStartingWith(const std::string& prefix);
 std::uint64_t memoryAndSwapBytes();
+bool underThreadSanitizer();        // which leaves a program few addresses
 std::uint64_t addressSpaceLimit();  // ulimit -v; the largest value if there is none
 
 // Starts a thread that nobody joins, and that leaves the program's asynchronous signals to the program's

@@ -139,7 +139,10 @@ void addOwnFaultHandler(FaultHandler handler) {
   for (const int number : {SIGSEGV, SIGBUS}) systemAction(number, &action, nullptr);
 }
 
-bool exchangeProgramAction(int number, const struct sigaction* action, struct sigaction* old) {
+__attribute__((no_sanitize("thread"))) bool exchangeProgramAction(int number, const struct sigaction* action,
+                                                                  struct sigaction* old) {
+  // A sanitizer installs its handlers before it is ready for instrumented code, such as that of std::atomic.
+  if (__atomic_load_n(&systemAction, __ATOMIC_RELAXED) == nullptr) return false;
   if ((number != SIGSEGV && number != SIGBUS) || owner != processId()) return false;
   ProgramAction& stored = programAction(number);
   const struct sigaction previous = action != nullptr ? stored.exchange(*action) : stored.get();

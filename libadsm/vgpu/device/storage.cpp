@@ -6,6 +6,7 @@
 
 #include "libadsm/vgpu/device/failure.hpp"
 #include "libadsm/vgpu/device/properties.hpp"
+#include "os/process.hpp"
 
 namespace adsm::vgpu::device {
 namespace {
@@ -14,7 +15,7 @@ namespace backing = os::backing;
 
 struct DeviceAddresses {
   std::mutex mutex;
-  FreeRanges unused{backing::addressSpaceBytes() / 128, displacement()};
+  FreeRanges unused{backing::addressSpaceBytes() / (os::underThreadSanitizer() ? 8192 : 128), displacement()};
   std::uint64_t firstUsable = 0;  // a sanitizer's shadow may cover the lowest ones
 };
 
@@ -39,7 +40,9 @@ backing::Reserved reserveBothViews(std::uint64_t address, std::uint64_t bytes) {
 }  // namespace
 
 std::uint64_t displacement() {
-  static const std::uint64_t bytes = backing::addressSpaceBytes() / 32 * 11;
+  // Under ThreadSanitizer, from the lowest of the ranges that it leaves to the start of the middle one.
+  static const std::uint64_t bytes =
+      backing::addressSpaceBytes() / 128 * (os::underThreadSanitizer() ? 85 : 44);
   return bytes;
 }
 
