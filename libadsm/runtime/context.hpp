@@ -2,8 +2,7 @@
 //
 // Lock order: Context::mutex, then the module registry's or the allocators'. Whoever holds either must not
 // touch the program's view of the arena, because serving that fault needs Context::mutex. Waits release it,
-// except for eviction, for freed memory past its bound, and for a fault that launches keep overtaking; device
-// work never waits for the host, so those end.
+// but for the few that docs/architecture.md lists.
 #pragma once
 
 #include <condition_variable>

@@ -93,8 +93,10 @@ void afterForkInChild(Context& context) {
   memory::stopServingFaults();
   if (!taken.lock) return context.coherence.arena().disown();
 
-  // Leaked: their destructors would call the driver.
-  [[maybe_unused]] const void* const leaked[] = {context.machine.release(), context.streams.release()};
+  // Their destructors would call the driver. They stay in sight of leak checkers.
+  [[maybe_unused]] static const void* volatile abandoned[2];
+  abandoned[0] = context.machine.release();
+  abandoned[1] = context.streams.release();
   context.outside = {};
   context.coherence.detach();
   if (taken.copy == nullptr) return context.coherence.arena().disown();

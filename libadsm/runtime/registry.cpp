@@ -18,6 +18,7 @@ constexpr std::uintmax_t largestModuleFile = std::uintmax_t{1} << 30;
 struct Registry {
   std::mutex mutex;
   std::set<Module*, std::less<>> modules;  // never destroyed: queued work and shared memory may outlive them
+  std::vector<Module*> unregistered;       // kept in sight of leak checkers
   std::unordered_map<const void*, Kernel*> kernels;
   std::unordered_map<const void*, std::pair<Module*, std::string>> variables;
 };
@@ -81,7 +82,7 @@ Module* registerModule(const void* fatBinaryWrapper) {
 
 void unregisterModule(Module* module) {
   const std::lock_guard lock(registry().mutex);
-  registry().modules.erase(module);
+  if (registry().modules.erase(module) != 0) registry().unregistered.push_back(module);
   std::erase_if(registry().kernels, [&](const auto& entry) { return &entry.second->module() == module; });
   std::erase_if(registry().variables, [&](const auto& entry) { return entry.second.first == module; });
 }

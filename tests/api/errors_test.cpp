@@ -160,6 +160,7 @@ TEST(Errors, TouchingLostDataStopsTheProgram) {
 }
 
 TEST(Errors, ARealSegmentationFaultStillKills) {
+  SKIP_UNDER_SANITIZERS();
   const auto touch = [](const std::function<int*(int*)>& address) {
     configure(twoDevices);
     int* values = allocateRamp(1024);

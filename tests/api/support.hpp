@@ -45,6 +45,12 @@ inline void inProcess(const Settings& settings, const std::function<void()>& bod
   EXPECT_EXIT(child(), testing::ExitedWithCode(0), "") << testing::PrintToString(settings);
 }
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SKIP_UNDER_SANITIZERS() GTEST_SKIP() << "a sanitizer has its own fault handler, memcpy and addresses"
+#else
+#define SKIP_UNDER_SANITIZERS()
+#endif
+
 #define EXPECT_OK(call)                                                       \
   do {                                                                        \
     const adsmError_t error = (call);                                         \

@@ -313,6 +313,7 @@ ADSM_TEST(HostAccess, RefusesMisuse) {
 }
 
 ADSM_TEST(Bulk, CopiesAndFillsOfDeviceDataStayOnTheDevice) {
+  SKIP_UNDER_SANITIZERS();
   constexpr std::size_t count = wordsPerMebibyte;
   Word *source = onDevice(count, 5), *copy = shared(count), *moved = onDevice(count, 77);
   const adsmStats before = currentStats();

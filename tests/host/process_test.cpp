@@ -19,12 +19,6 @@ namespace {
 using testing::ExitedWithCode;
 using testing::KilledBySignal;
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SKIP_UNDER_SANITIZERS() GTEST_SKIP() << "a sanitizer has its own fault handler and addresses"
-#else
-#define SKIP_UNDER_SANITIZERS()
-#endif
-
 volatile Word* forbiddenPage() {
   return static_cast<Word*>(mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
