@@ -49,7 +49,8 @@ struct RotateArguments {
 // written.
 bool rotationsAgree(Context& context, std::array<memory::Region*, 2> arrays) {
   const std::span text = std::as_bytes(std::span(rotatePtx));
-  Kernel& kernel = (new Module("adsm's self-test", {text.begin(), text.end()}))->kernel("rotate");
+  static Module* const module = new Module("adsm's self-test", {text.begin(), text.end()});
+  Kernel& kernel = module->kernel("rotate");
   kernel.parameters(context);
   const Launch request{.grid = {count / threads}, .block = {threads}};
   Stream& stream = context.streams->create(CU_STREAM_NON_BLOCKING, 0);
