@@ -92,7 +92,7 @@ TEST_F(SmallDevice, ALaunchThatFailsAfterItsFirstRoundSaysSo) {
 }
 
 TEST(DeviceMemory, FreedChunksServeTheNextAllocationAndReadAsZero) {
-  inProcess({{"DEVICES", "virtual:1"}}, [] {
+  inProcess({{"DEVICES", "virtual:1"}, {"SPLIT", "never"}}, [] {
     for (const std::size_t size : {20, 20, 6, 20}) {
       const std::size_t values = size * mebibyte / sizeof(int);
       int* array = allocate<int>(values);
