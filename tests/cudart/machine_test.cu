@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <string>
 #include <thread>
@@ -14,7 +15,8 @@ namespace {
 using Triple = int (*)(int* values, int blocks, int threads, cudaStream_t stream);
 
 void* load(const std::string& name) {
-  void* library = dlopen(("$ORIGIN/" + name).c_str(), RTLD_NOW);
+  void* library = dlopen(
+      (std::filesystem::read_symlink("/proc/self/exe").remove_filename().string() + name).c_str(), RTLD_NOW);
   EXPECT_NE(library, nullptr) << dlerror();
   return library;
 }

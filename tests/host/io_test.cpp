@@ -312,8 +312,8 @@ ADSM_TEST(HostAccess, RefusesMisuse) {
   EXPECT_OK(adsmHostAccessEnd(&ordinary));
 }
 
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // which have their own memcpy
 ADSM_TEST(Bulk, CopiesAndFillsOfDeviceDataStayOnTheDevice) {
-  SKIP_UNDER_SANITIZERS();
   constexpr std::size_t count = wordsPerMebibyte;
   Word *source = onDevice(count, 5), *copy = shared(count), *moved = onDevice(count, 77);
   const adsmStats before = currentStats();
@@ -326,6 +326,7 @@ ADSM_TEST(Bulk, CopiesAndFillsOfDeviceDataStayOnTheDevice) {
   EXPECT_EQ(countingPrefix(copy, count, 0x01010106), count);
   EXPECT_EQ(countingPrefix(moved, count, 5), count);
 }
+#endif
 
 ADSM_TEST(Bulk, CopiesToAndFromOrdinaryMemoryMoveOnlyWhatTheyNeed) {
   constexpr std::size_t count = wordsPerMebibyte;

@@ -33,7 +33,9 @@ class Simulation : adsmMechanism {
       simulation.counts_.sentEarly += simulation.upload(range);
     };
     skip = [](adsmMechanism*, adsmRanges) {};
-    state_ = adaptive.create(this);
+    // A protocol's state lives until the process ends.
+    static auto& states = *new std::vector<void*>;
+    state_ = states.emplace_back(adaptive.create(this));
   }
 
   void touch(std::uint64_t offset, bool write) {
