@@ -28,13 +28,15 @@ boost = dependency('boost', version: '>= 1.81', include_type: 'system')
 fmt = dependency('fmt')
 hwloc = dependency('hwloc')
 
+# All that is installed: what ./dev builds when it needs no tests. Optional parts add themselves.
+product = []
+
 subdir('os')
 subdir('protocols')
 subdir('libadsm')
 subdir('packaging')
 subdir('apps')
-# All that is installed: what ./dev builds when it needs no tests.
-product = [adsm_cli, adsm_doctor, adsm_library, malloc_library, vgpu_library, cudart_library]
+product += [adsm_cli, adsm_doctor, adsm_library, malloc_library, vgpu_library, cudart_library]
 alias_target('product', product)
 
 # For a project that has adsm as a subproject.

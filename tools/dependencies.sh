@@ -5,6 +5,9 @@
 declare -A packages=(
   [build]='g++ gcc meson ninja-build pkgconf|pkg-config libboost1.83-dev|libboost1.81-dev|libboost-dev libcli11-dev
            libfmt-dev libhwloc-dev libzstd-dev liblz4-dev libxxhash-dev libbenchmark-dev'
+  [ga]='libopenmpi-dev openmpi-bin'
+  [map]='libclang-19-dev libisl-dev'
+  [opencl]='clang-19 libclc-19 libclc-19-dev opencl-c-headers'
   [test]='libgtest-dev libgmock-dev librapidcheck-dev clang-19|clang bats gdb python3 cmake make git jq dpkg-dev'
   [lint]='clang-format-19 clang-tidy-19 shellcheck'
   [package]='dpkg-dev git'

@@ -18,7 +18,8 @@ Layout Layout::find() {
             .linkerAliases = build / "packaging/link",
             .cudart = build / "libadsm/cudart/shim",
             .malloc = build / "libadsm/preload",
-            .doctor = build / "apps/doctor/adsm-doctor"};
+            .programs = build / "apps",
+            .isBuildTree = true};
   }
   const std::filesystem::path prefix = folder.parent_path();
   const std::filesystem::path library = prefix / ADSM_LIBDIR;
@@ -27,7 +28,11 @@ Layout Layout::find() {
           .linkerAliases = library / "adsm/link",
           .cudart = library / "adsm",
           .malloc = library,
-          .doctor = library / "adsm/adsm-doctor"};
+          .programs = library / "adsm"};
+}
+
+std::filesystem::path Layout::program(const std::string& command) const {
+  return (isBuildTree ? programs / command : programs) / ("adsm-" + command);
 }
 
 }  // namespace adsm::cli

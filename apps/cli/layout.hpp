@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 namespace adsm::cli {
 
@@ -11,9 +12,12 @@ struct Layout {
   std::filesystem::path linkerAliases;  // makes -lcudart and -lcudart_static mean libadsm
   std::filesystem::path cudart;         // holds adsm's libcudart.so.13
   std::filesystem::path malloc;         // holds libadsm-malloc.so
-  std::filesystem::path doctor;         // the program behind `adsm doctor`
+  std::filesystem::path programs;       // see `program`
+  bool isBuildTree = false;
 
   static Layout find();
+  // The program behind `adsm COMMAND`, for a command that is a program of its own.
+  std::filesystem::path program(const std::string& command) const;
 };
 
 }  // namespace adsm::cli

@@ -77,7 +77,7 @@ int dispatch(std::vector<std::string> arguments) {
     run = explain;
   }
   exportSettings(flags);
-  if (doctor->parsed()) os::replaceProcess({layout.doctor});
+  if (doctor->parsed()) os::replaceProcess({layout.program("doctor")});
 
   // Without `--` the program starts at the first word that is no option; a later `--` is then its own.
   os::Command program = run->remaining();
