@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <chrono>
+
 namespace adsm::driver {
 namespace {
 
@@ -134,6 +136,10 @@ void Driver::makeCurrent(CUcontext context) const {
 
 void Driver::forgetCurrent() {
   current = nullptr;
+}
+
+std::uint64_t Driver::now() const {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 std::uint64_t Driver::remoteBytes() const {

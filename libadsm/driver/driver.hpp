@@ -38,6 +38,10 @@ class Driver {
   void makeCurrent(CUcontext context) const;
   static void forgetCurrent();
 
+  // Nanoseconds on the calling thread's clock. Safe in a signal handler.
+  std::uint64_t now() const;
+  bool isModelled() const { return false; }
+
   std::uint64_t remoteBytes() const;  // 0 from a driver that does not count them
   const os::Library& library() const { return library_; }
 
