@@ -43,11 +43,21 @@ int dispatch(std::vector<std::string> arguments) {
   if (!arguments.empty() && arguments[0] == "nvcc") {
     os::replaceProcess(nvccCommand(layout, std::span(arguments).subspan(1)));
   }
+  if (!arguments.empty() && arguments[0] == "map") {
+    arguments[0] = layout.program("map");
+    if (!std::filesystem::exists(arguments[0])) {
+      throw std::runtime_error(
+          "this adsm was built without `adsm map`; install libclang and isl, and configure with "
+          "-Dmap=enabled");
+    }
+    os::replaceProcess(arguments);
+  }
 
   CLI::App app("adsm: one pointer per array and one big GPU", "adsm");
   app.set_version_flag("--version", "adsm " ADSM_VERSION);
   app.require_subcommand(0, 1);
   app.add_subcommand("nvcc", "nvcc with the same arguments, PTX kept and libadsm in place of cudart");
+  app.add_subcommand("map", "cc with the same arguments, and C's loop nests mapped to the GPUs");
   CLI::App* run =
       app.add_subcommand("run", "Run a program on adsm: adsm run [OPTIONS] -- PROGRAM [ARGUMENT...]");
   CLI::App* explain = app.add_subcommand(
