@@ -2,6 +2,7 @@
 subdir('ptx')
 subdir('vgpu')
 subdir('driver')
+subdir('trace')
 subdir('transfer')
 subdir('memory')
 subdir('preload')

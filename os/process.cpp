@@ -14,6 +14,10 @@ int processId() {
   return getpid();
 }
 
+int threadId() {
+  return gettid();
+}
+
 std::map<std::string, std::string> environmentStartingWith(const std::string& prefix) {
   std::map<std::string, std::string> found;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {

@@ -8,6 +8,7 @@
 namespace adsm::os {
 
 int processId();
+int threadId();
 std::map<std::string, std::string> environmentStartingWith(const std::string& prefix);
 std::uint64_t memoryAndSwapBytes();
 bool underThreadSanitizer();        // which leaves a program few addresses

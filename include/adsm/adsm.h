@@ -134,8 +134,19 @@ typedef struct {
   struct {
     uint64_t threadBlocks, peakBytes;
   } devices[ADSM_MAX_DEVICES];
+  uint64_t hostToDeviceCopies, deviceToHostCopies, deviceToDeviceCopies;
+  uint64_t isModelled;  /* 1: the times are a model's, and not the wall clock's */
+  uint64_t nanoseconds; /* since the runtime started */
+  /* What the program's threads, summed, spent in page faults, waiting for devices, and in adsm's calls. */
+  uint64_t faultNanoseconds, waitNanoseconds, launchNanoseconds, otherCallNanoseconds;
 } adsmStats;
 ADSM_API adsmError_t adsmGetStats(adsmStats* stats);
+
+/* Names a part of the run, in all threads. ADSM_STATS and `adsm compare` then leave out what lies in no
+ * phase, such as set-up. Beginning a phase ends the one before, and phases of one name add up. If ADSM_STATS
+ * or ADSM_TRACE is set, both calls first wait for queued work; if not, they do nothing. */
+ADSM_API adsmError_t adsmPhaseBegin(const char* name);
+ADSM_API adsmError_t adsmPhaseEnd(void);
 
 /* Where memory is. For the allocation that holds `ptr` (for one of up to 16 KiB from adsmMalloc, the slab
  * that it shares), each place's amount is the bytes that it holds a valid copy of. With NULL it is the whole

@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <cstddef>
+#include <cstring>
+
 #include "libadsm/api/boundary.hpp"
 #include "libadsm/runtime/runtime.hpp"
 
@@ -28,10 +31,22 @@ adsmError_t adsmGetDeviceInfo(adsmDeviceInfo* info, int device) {
 
 adsmError_t adsmGetStats(adsmStats* stats) {
   return guarded([&] {
-    if (ADSM_REQUIRED(stats)->size != sizeof *stats) {
+    // The struct only grows, so a program gets as much of it as its header had.
+    const std::size_t size = ADSM_REQUIRED(stats)->size;
+    if (size < offsetof(adsmStats, hostToDeviceCopies) || size > sizeof *stats) {
       throw Error(adsmErrorInvalidValue,
                   "set the `size` of an adsmStats to sizeof(adsmStats) before asking for it");
     }
-    *stats = runtime::stats();
+    adsmStats all = runtime::stats();
+    all.size = size;
+    std::memcpy(stats, &all, size);
   });
+}
+
+adsmError_t adsmPhaseBegin(const char* name) {
+  return guarded([&] { runtime::changePhase(std::string(ADSM_REQUIRED(name))); });
+}
+
+adsmError_t adsmPhaseEnd() {
+  return guarded([] { runtime::changePhase(std::nullopt); });
 }

@@ -42,6 +42,7 @@ class Driver {
   std::uint64_t now() const;
   bool isModelled() const { return false; }
 
+  bool isVirtual() const { return library_.find<void*>("adsmVirtualConfigure") != nullptr; }  // for labels
   std::uint64_t remoteBytes() const;  // 0 from a driver that does not count them
   const os::Library& library() const { return library_; }
 

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "libadsm/memory/ledger.hpp"
+
 namespace adsm::memory {
 namespace {
 
@@ -47,7 +49,7 @@ void Coherence::attach(transfer::Machine& machine, std::uint64_t spreadFrom, Cou
   for (int device = 0; device < machine.size(); ++device) {
     offsets[device] = windows_.emplace_back(machine, device, arena_.range(), counters).offset();
   }
-  engine_.emplace(machine, arena_.viewOffset(), std::move(offsets), counters);
+  engine_.emplace(machine, arena_.viewOffset(), std::move(offsets));
   spreadFrom_ = spreadFrom;
   counters_ = &counters;
   machine_ = &machine;
@@ -193,15 +195,18 @@ void Coherence::copy(Region& region, Place to, Place from, const RangeSet& asked
       if (to != host) region.homes.assign(range, to);
     }
   };
+  if (from == nowhere) return record(ranges, engine_->zero(to, ranges, conflicts));
+  countCopy(*counters_, from == host, to == host, ranges.bytes());
+  Ledger::noteCopy(&region, from, to, ranges);
+  const trace::AllocationTag tag = tagOf(&region);
   if (from != host) {
-    return record(ranges, from == nowhere ? engine_->zero(to, ranges, conflicts)
-                          : to == host    ? engine_->download(from, ranges, conflicts)
-                                          : engine_->move(to, from, ranges, conflicts));
+    return record(ranges, to == host ? engine_->download(from, ranges, conflicts, tag)
+                                     : engine_->move(to, from, ranges, conflicts, tag));
   }
-  const auto [staged, done] = engine_->stage(to, ranges, conflicts);
+  const auto [staged, done] = engine_->stage(to, ranges, conflicts, tag);
   record(staged, done);
   if (const RangeSet rest = ranges - staged; !rest.empty())
-    record(rest, engine_->upload(to, rest, conflicts));
+    record(rest, engine_->upload(to, rest, conflicts, tag));
 } catch (const Error&) {
   // No fence stands for the part that was queued, so nothing else would be ordered after it.
   for (const transfer::Device& device : *machine_) device.use().CtxSynchronize();
@@ -327,6 +332,10 @@ void Coherence::send(Region& region, Range range) {
   for (const auto& [device, ranges] : shares) {
     if (windows_[device].mapIfRoom(windows_[device].chunksOf(ranges))) copy(region, device, host, ranges);
   }
+}
+
+void Coherence::closeForSending(const Region& region, Range range) {
+  if (machine_ != nullptr) restrictHost(region, region.holders.where(range, onlyOnHost), Protection::read);
 }
 
 void Coherence::fetch(Region& region, const RangeSet& ranges) {

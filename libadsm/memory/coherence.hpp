@@ -1,5 +1,6 @@
 // The mechanism of coherence: it protects, copies and orders, and keeps the directory true. It has no policy.
-// Used under the runtime's lock. Only eviction waits; all else queues work and returns.
+// Used under the runtime's lock. It queues work and returns, but for the waits that docs/architecture.md
+// lists.
 #pragma once
 
 #include <list>
@@ -13,6 +14,7 @@
 #include "libadsm/memory/twins.hpp"
 #include "libadsm/memory/window.hpp"
 #include "libadsm/transfer/copy_engine.hpp"
+#include "libadsm/transfer/counters.hpp"
 
 namespace adsm::memory {
 
@@ -102,6 +104,7 @@ class Coherence {
   // ---- The requests of adsm/protocol.h, for a range inside the region
 
   void send(Region& region, Range range);
+  void closeForSending(const Region& region, Range range);  // the change of protection that `send` makes
   void fetch(Region& region, const RangeSet& ranges);
   void invalidateHost(Region& region, Range range);
   void invalidateDevices(Region& region, Range range);

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <thread>
 
+#include "libadsm/trace/cause.hpp"
+#include "libadsm/trace/stopwatch.hpp"
 #include "os/futex.hpp"
 #include "os/process.hpp"
 #include "os/semaphore.hpp"
@@ -42,11 +44,12 @@ struct Request {
 
 class FaultServer {
  public:
-  FaultServer(std::mutex& mutex, Coherence& coherence, Policy& policy, Counters& counters)
+  FaultServer(std::mutex& mutex, Coherence& coherence, Policy& policy, Ledger& ledger, Counters& counters)
       : arena(coherence.arena().range()),
         mutex_(mutex),
         coherence_(coherence),
         policy_(policy),
+        ledger_(ledger),
         counters_(counters) {
     addThread();
   }
@@ -91,6 +94,7 @@ class FaultServer {
   std::mutex& mutex_;
   Coherence& coherence_;
   Policy& policy_;
+  Ledger& ledger_;
   Counters& counters_;
   std::array<Request, 1024> requests_;
   std::atomic<Request*> waiting_ = nullptr;
@@ -102,6 +106,7 @@ class FaultServer {
 FaultServer* server = nullptr;
 
 void FaultServer::run() {
+  const trace::Because because(trace::cause::fault);
   while (true) {
     Request& request = take();
     bool served = false;
@@ -117,13 +122,17 @@ void FaultServer::run() {
                   .c_str());
     }
     ++idle_;
-    if (served) {
-      request.recycle();
-    } else {
-      request.state += Request::refused - Request::taken;
-    }
-    os::wakeAll(request.state);
-    policy_.afterFault();
+    const Range needed{request.fault.address, request.fault.address + 1};
+    policy_.afterFault(
+        request.straddled != 0 ? needed.hull({request.straddled, request.straddled + 1}) : needed, [&] {
+          if (served) {
+            request.recycle();
+          } else {
+            request.state += Request::refused - Request::taken;
+          }
+          os::wakeAll(request.state);
+        });
+    ledger_.look();
   }
 }
 
@@ -184,6 +193,9 @@ bool onFault(const os::Fault& fault) {
         "can be served; use ordinary memory there, or adsmHostAccessBegin");
   }
 
+  const trace::Span stalled(trace::Activity::fault,
+                            fault.access == os::Fault::Access::write ? "write fault" : "read fault",
+                            fault.address);
   [[gnu::tls_model("initial-exec")]] static thread_local os::Fault previous;
   Request& request = server->newRequest();
   const std::uint32_t taken = request.state;
@@ -217,8 +229,9 @@ bool onFault(const os::Fault& fault) {
 
 }  // namespace
 
-void serveFaults(std::mutex& mutex, Coherence& coherence, Policy& policy, Counters& counters) {
-  server = new FaultServer(mutex, coherence, policy, counters);
+void serveFaults(std::mutex& mutex, Coherence& coherence, Policy& policy, Ledger& ledger,
+                 Counters& counters) {
+  server = new FaultServer(mutex, coherence, policy, ledger, counters);
   adsmInternalArena[0] = server->arena.begin;
   adsmInternalArena[1] = server->arena.end;
   os::addFaultHandler(onFault);

@@ -67,6 +67,7 @@ Region& Heap::addRegion(std::uint64_t bytes, Region::Kind kind, std::uint64_t al
   Region& region = coherence_.directory().add(
       {.bytes = {reserved->begin, reserved->begin + bytes}, .reserved = *reserved, .kind = kind});
   noteAllocated(bytes);
+  if (trace::timeline != nullptr) ledger_.add(region, os::callers());
   policy_.onAllocate(region);
   return region;
 }
@@ -103,6 +104,7 @@ void Heap::release(std::uint64_t address) {
   Region& region = *coherence_.directory().find(address);
   policy_.onFree(region);
   coherence_.arena().allowAtMost(region.pages(), Protection::none);
+  ledger_.remove(region);
   region.freed = true;
   allocated_.bytes -= region.bytes.size();
   if (largestFreed_.size() == mostFreedRemembered) keepLargest(largestFreed_);

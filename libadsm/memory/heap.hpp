@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "libadsm/memory/address_space.hpp"
+#include "libadsm/memory/ledger.hpp"
 #include "libadsm/memory/policy.hpp"
 #include "libadsm/memory/preloaded_heap.hpp"
 
@@ -43,6 +44,7 @@ class Heap {
   std::uint64_t epoch() const {
     return epoch_ + (preloaded_ != nullptr ? preloaded_->version + preloaded_->slabsEnd : 0);
   }
+  Ledger& ledger() { return ledger_; }
   adsmMemoryAmount allocated() const { return allocated_; }
   const std::vector<adsmMemoryUse>& largestFreed() const { return largestFreed_; }
 
@@ -55,6 +57,7 @@ class Heap {
   Policy& policy_;
   const PreloadedHeap* preloaded_ = preloadedHeap();
   AddressSpace addresses_;
+  Ledger ledger_;
   adsmMemoryAmount allocated_{};
   std::vector<adsmMemoryUse> largestFreed_;
   std::deque<Region*> freed_;

@@ -4,6 +4,7 @@
 
 #include "libadsm/memory/coherence.hpp"
 #include "libadsm/memory/faults.hpp"
+#include "libadsm/trace/cause.hpp"
 
 namespace adsm::memory {
 
@@ -65,6 +66,7 @@ void Coherence::endOperation(bool complete) {
   inOperation_ = false;
   const std::optional<RangeSet> stale = std::exchange(staleOpenPages_, std::nullopt);
   if (!stale) return;
+  const trace::Because because(trace::cause::openPages);
   if (twins_ && !complete) twins_->abandon();
   // No fault would fetch what a kernel wrote to a page that stays readable.
   const auto update = [&] {

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <utility>
 
+#include "libadsm/trace/cause.hpp"
+
 namespace adsm::memory {
 namespace {
 
@@ -18,7 +20,7 @@ adsmRanges toPublic(const RangeSet& ranges) {
 
 // A launch is cut between thread blocks, which is seldom just where its array was guessed to be. So about 32
 // rows of a square matrix on each side of a guessed border wait for the launch, and then move only once.
-void sendRange(Coherence& coherence, Region& region, Range range) {
+RangeSet sureToSend(const Coherence& coherence, const Region& region, Range range) {
   const std::uint64_t bytes = region.bytes.size();
   const auto rows = static_cast<std::uint64_t>(64 * std::sqrt(static_cast<double>(bytes)));
   const std::uint64_t margin = std::min(std::max(rows, bytes / 256), bytes / 32);
@@ -30,49 +32,58 @@ void sendRange(Coherence& coherence, Region& region, Range range) {
         doubtful.append(Range{piece.begin, piece.begin}.widened(margin));
     }
   }
-  for (const Range sure : RangeSet(range) - doubtful) coherence.send(region, sure);
+  return RangeSet(range) - doubtful;
 }
 
-void fetchRange(Coherence& coherence, Region& region, Range range) {
-  coherence.fetch(region, RangeSet(range));
-}
-
-void invalidateHostRange(Coherence& coherence, Region& region, Range range) {
-  coherence.invalidateHost(region, range);
-}
-
-void invalidateDeviceRange(Coherence& coherence, Region& region, Range range) {
-  coherence.invalidateDevices(region, range);
-}
-
-void openRange(Coherence& coherence, Region& region, Range range) {
-  if (region.holders.where(range, [](Holders holders) { return !holders.isNeverWritten(); }).empty()) return;
-  coherence.open(region, range.roundedOut(os::pageBytes()), Access::write);
+bool wasEverWritten(const Region& region, Range range) {
+  return !region.holders.where(range, [](Holders holders) { return !holders.isNeverWritten(); }).empty();
 }
 
 }  // namespace
 
-template <void (*request)(Coherence&, Region&, Range)>
-void Policy::forEachRegion(adsmMechanism* mechanism, adsmRange range) noexcept {
+template <Policy::Request request>
+void Policy::ask(adsmMechanism* mechanism, adsmRange range) noexcept {
   Policy& policy = *static_cast<Policy*>(mechanism);
-  try {
-    const Range asked{range.begin, range.end};
-    policy.coherence_.directory().forEach(
-        asked, [&](Region& region) { request(policy.coherence_, region, asked & region.bytes); });
-  } catch (...) {
-    if (!policy.failure_) policy.failure_ = std::current_exception();
+  if (range.begin >= range.end) return;
+  if (policy.putOff_) {
+    policy.putOff_->emplace_back(request, Range{range.begin, range.end});
+  } else {
+    policy.carryOut(request, {range.begin, range.end});
   }
+}
+
+void Policy::carryOut(Request request, Range asked) noexcept try {
+  const bool sends = request == Request::send || request == Request::invalidateHost;
+  const trace::Because because(sends                       ? trace::cause::sentEarly
+                               : asked.contains(faulting_) ? trace::cause::fault
+                                                           : trace::cause::fetchedEarly);
+  coherence_.directory().forEach(asked, [&](Region& region) {
+    const Range range = asked & region.bytes;
+    switch (request) {
+      case Request::send:
+        for (const Range sure : sureToSend(coherence_, region, range)) coherence_.send(region, sure);
+        return;
+      case Request::fetch: return coherence_.fetch(region, RangeSet(range));
+      case Request::invalidateHost: return coherence_.invalidateHost(region, range);
+      case Request::invalidateDevices: return coherence_.invalidateDevices(region, range);
+      case Request::open:
+        if (wasEverWritten(region, range))
+          coherence_.open(region, range.roundedOut(os::pageBytes()), Access::write);
+    }
+  });
+} catch (...) {
+  if (!failure_) failure_ = std::current_exception();
 }
 
 Policy::Policy(const adsmProtocol& protocol, Coherence& coherence, std::uint64_t rollingBlocks)
     : adsmMechanism{.pageSize = os::pageBytes(),
                     .blockSize = coherence.blockBytes(),
                     .rollingSize = rollingBlocks,
-                    .send = forEachRegion<sendRange>,
-                    .fetch = forEachRegion<fetchRange>,
-                    .invalidateHost = forEachRegion<invalidateHostRange>,
-                    .invalidateDevices = forEachRegion<invalidateDeviceRange>,
-                    .open = forEachRegion<openRange>},
+                    .send = ask<Request::send>,
+                    .fetch = ask<Request::fetch>,
+                    .invalidateHost = ask<Request::invalidateHost>,
+                    .invalidateDevices = ask<Request::invalidateDevices>,
+                    .open = ask<Request::open>},
       protocol_(protocol),
       coherence_(coherence) {
   skip = [](adsmMechanism* mechanism, adsmRanges ranges) {
@@ -103,15 +114,32 @@ Range Policy::onFault(const Region& region, std::uint64_t address, Access access
   if (protocol_.onFault == nullptr || region.kind != Region::Kind::shared) return block;
   const adsmFault fault{toPublic(region.bytes), toPublic(block & region.bytes), address,
                         access == Access::write};
+  faulting_ = address;
   const adsmRange asked = protocol_.onFault(state_, &fault);
+  faulting_ = 0;
   // What the protocol could not move on the side must not stop this access.
   failure_ = nullptr;
   const Range inside = Range{asked.begin, asked.end} & region.bytes;
   return (inside.empty() ? byte : inside.hull(byte)).roundedOut(os::pageBytes());
 }
 
-void Policy::afterFault() {
+void Policy::afterFault(Range needed, const std::function<void()>& wake) {
+  putOff_.emplace();
   if (protocol_.afterFault != nullptr) protocol_.afterFault(state_);
+  const Requests requests = std::exchange(putOff_, std::nullopt).value_or(Requests());
+  for (const auto& [request, asked] : requests) {
+    coherence_.directory().forEach(asked, [&](const Region& region) {
+      const Range range = asked & region.bytes;
+      // The access that faulted must get its turn.
+      if (coherence_.blocksOf(region, range).overlaps(needed)) return;
+      if (request == Request::invalidateHost)
+        coherence_.arena().allowAtMost(range.roundedOut(os::pageBytes()), Protection::none);
+      if (request != Request::send) return;
+      for (const Range sure : sureToSend(coherence_, region, range)) coherence_.closeForSending(region, sure);
+    });
+  }
+  wake();
+  for (const auto& [request, range] : requests) carryOut(request, range);
   failure_ = nullptr;
 }
 

@@ -10,6 +10,7 @@
 
 #include "libadsm/transfer/range.hpp"
 #include "os/process.hpp"
+#include "os/stack.hpp"
 
 namespace adsm::memory {
 
@@ -37,6 +38,10 @@ struct PreloadedHeap {
   // Marks the object at an address as promoted, and returns it. Empty if it is already, or is not to be.
   Range (*promote)(std::uint64_t address) = nullptr;
   bool (*forbidPromotion)(std::uint64_t address) = nullptr;  // false if it is too late
+
+  // For the trace: who allocated an object that may be promoted. Known only while the flag is set.
+  std::atomic<bool> recordsCallers = false;
+  os::Stack (*callersOf)(std::uint64_t object) = nullptr;
 
   // `free` hands a promoted object to libadsm, which gives it back once it is private memory again, and zero.
   std::atomic<void (*)(void* object)> releasePromoted = nullptr;

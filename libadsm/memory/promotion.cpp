@@ -82,6 +82,7 @@ void Heap::promote(std::uint64_t address) {
                                   .reserved = {object.begin, roundUp(object.end + 1, os::pageBytes())},
                                   .hasHostPages = true});
   noteAllocated(object.size());
+  if (trace::timeline != nullptr) ledger_.add(region, heap->callersOf(object.begin));
   coherence_.stopKeepingOpen(region.pages());
 
   // Another thread's write now faults, and waits for the lock.

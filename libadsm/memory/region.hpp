@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <utility>
 
 #include "libadsm/memory/holders.hpp"
@@ -12,6 +13,8 @@
 #include "os/twin_mapping.hpp"
 
 namespace adsm::memory {
+
+struct Story;
 
 // An allocation with pages of its own. Two rules tie it to the arena's protections:
 // a readable page is held by the host and has no download queued, and
@@ -32,6 +35,7 @@ struct Region {
   Fence signalling;           // its latest kernel that may expect to talk to the CPU while it runs
   std::uint64_t version = 0;  // changes whenever its content may
   Layout layout;
+  std::shared_ptr<Story> story;  // if there is a trace
   bool hasHostPages = false;
   bool freed = false;  // but queued work may still use it
 

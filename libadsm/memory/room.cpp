@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "libadsm/memory/coherence.hpp"
+#include "libadsm/trace/cause.hpp"
 
 namespace adsm::memory {
 
@@ -48,6 +49,7 @@ bool Coherence::makeRoom(int device) {
 }
 
 void Coherence::writeBack(int device, const RangeSet& chunks) {
+  const trace::Because because(trace::cause::eviction);
   directory_.forEach(chunks, [&](Region& region, const RangeSet& leaving) {
     for (const Range range : leaving) {
       fetch(region,

@@ -78,11 +78,12 @@ void Twins::deliver(int device, const RangeSet& ranges) {
 
   transfer::Queue& queue = machine_[device].uploads();
   CUstream stream = queue.begin({});
+  const transfer::Timed timed(queue, transfer::copyEvent(trace::Track::host, device, missing.bytes(), {}));
   for (const Range range : missing) {
     enqueueCopy(queue.device(), stream, {transfer::DeviceAddress{range.begin + window.offset()}, 0},
                 {twinOf(range.begin), 0}, range.size(), 1);
   }
-  counters_.hostToDeviceBytes += missing.bytes();
+  countCopy(counters_, true, false, missing.bytes());
   work_.add(queue.end());
   waitForWork();
   for (const Range range : missing)
@@ -117,11 +118,12 @@ void Twins::download(int device, const RangeSet& ranges) {
   if (ranges.empty()) return;
   transfer::Queue& queue = machine_[device].downloads();
   CUstream stream = queue.begin({});
+  const transfer::Timed timed(queue, transfer::copyEvent(device, trace::Track::host, ranges.bytes(), {}));
   for (const Range range : ranges) {
     enqueueCopy(queue.device(), stream, {resultOf(range.begin), 0},
                 {transfer::DeviceAddress{range.begin + windows_[device].offset()}, 0}, range.size(), 1);
   }
-  counters_.deviceToHostBytes += ranges.bytes();
+  countCopy(counters_, false, true, ranges.bytes());
   work_.add(queue.end());
 }
 

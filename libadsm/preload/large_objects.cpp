@@ -26,6 +26,8 @@ void* LargeObjects::allocate(std::size_t bytes, std::size_t alignment, bool zero
   if (isPastMemory(bytes) || isPastMemory(alignment)) return nullptr;
   bytes = std::max<std::size_t>(bytes, 1);
   const std::uint64_t unit = bytes >= os::hugePageBytes ? os::hugePageBytes : os::pageBytes();
+  auto callers =
+      heap_.recordsCallers && bytes >= os::bulkBytes ? std::make_unique<os::Stack>(os::callers()) : nullptr;
   std::unique_lock lock(mutex_);
   const std::optional<Range> pages =
       addresses_.take(pagesOf({0, bytes}).size(), std::max<std::uint64_t>(alignment, unit));
@@ -34,7 +36,7 @@ void* LargeObjects::allocate(std::size_t bytes, std::size_t alignment, bool zero
     addresses_.give(*pages);
     return nullptr;
   }
-  objects_[pages->begin] = {{pages->begin, pages->begin + bytes}};
+  objects_[pages->begin] = {.bytes = {pages->begin, pages->begin + bytes}, .callers = std::move(callers)};
   const RangeSet used = reuse(*pages);
   lock.unlock();
 
@@ -115,7 +117,7 @@ void LargeObjects::forEachUnpromoted(Range range, void (*visit)(Range, void*), v
   auto next = objects_.upper_bound(range.begin);
   if (next != objects_.begin()) --next;
   for (; next != objects_.end() && next->first < range.end; ++next) {
-    const auto& [bytes, now] = next->second;
+    const auto& [bytes, now, callers] = next->second;
     if (bytes.overlaps(range) && (now == State::promotable || now == State::staysPrivate))
       visit(bytes, state);
   }
@@ -136,6 +138,12 @@ bool LargeObjects::forbidPromotion(std::uint64_t address) {
   Object* object = find(address);
   if (object != nullptr && object->state == State::promotable) object->state = State::staysPrivate;
   return object == nullptr || object->state == State::staysPrivate;
+}
+
+os::Stack LargeObjects::callersOf(std::uint64_t begin) {
+  const std::lock_guard lock(mutex_);
+  const Object* object = find(begin);
+  return object != nullptr && object->callers ? *object->callers : os::Stack{};
 }
 
 void LargeObjects::recycle(std::uint64_t begin) {

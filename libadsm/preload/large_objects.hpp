@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 
 #include "libadsm/memory/address_space.hpp"
@@ -26,6 +27,7 @@ class LargeObjects {
   void forEachUnpromoted(Range range, void (*visit)(Range, void*), void* state);
   Range promote(std::uint64_t address);
   bool forbidPromotion(std::uint64_t address);
+  os::Stack callersOf(std::uint64_t begin);
   void recycle(std::uint64_t begin);
 
   std::mutex& mutex() { return mutex_; }
@@ -35,6 +37,7 @@ class LargeObjects {
   struct Object {
     Range bytes;
     State state = State::promotable;
+    std::unique_ptr<os::Stack> callers;
   };
 
   Object* find(std::uint64_t address);

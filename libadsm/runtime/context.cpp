@@ -41,7 +41,10 @@ void afterFork() {
 // At load, so that the program's own handlers, which may touch shared memory, run outside of these.
 [[gnu::constructor]] void joinProcess() {
   // A call may block on a heap object from before the first launch until after it.
-  if (const memory::PreloadedHeap* heap = memory::preloadedHeap()) serveInterposedCalls(heap->arena);
+  if (memory::PreloadedHeap* heap = memory::preloadedHeap()) {
+    serveInterposedCalls(heap->arena);
+    heap->recordsCallers = std::getenv("ADSM_TRACE") != nullptr;
+  }
   const auto before = [] {
     const memory::PrivateAllocations whileInside;
     startup().mutex.lock();
@@ -56,14 +59,20 @@ Context* makeContext() {
   std::vector<std::string> warnings;
   Settings settings = parseSettings(values, warnings);
   for (const std::string& warning : warnings) os::say(warning.c_str());
-  settings.statsFile = statisticsPath(settings.statsFile);
+  for (std::string* file : {&settings.statsFile, &settings.traceFile}) *file = statisticsPath(*file);
   for (std::string* file : {&settings.explainFile, &settings.memoryReportFile}) {
     if (*file != "-") *file = statisticsPath(*file);
   }
 
+  trace::startClock();
+  if (!settings.traceFile.empty()) {
+    trace::timeline = new trace::Timeline;
+    if (memory::PreloadedHeap* heap = memory::preloadedHeap()) heap->recordsCallers = true;
+  }
   auto* context = new Context(std::move(settings));
   startSmallObjects(context->coherence.arena().range());
-  memory::serveFaults(context->mutex, context->coherence, context->policy, context->counters);
+  memory::serveFaults(context->mutex, context->coherence, context->policy, context->heap.ledger(),
+                      context->counters);
   serveInterposedCalls(context->coherence.arena().range());
   return context;
 }
@@ -108,7 +117,8 @@ Context* startedContext() {
   return context != nullptr && !context->isForkedChild ? context : nullptr;
 }
 
-Session::Session(Needs needs) : context_(context()), lock_(context_.mutex) {
+Session::Session(Needs needs, trace::Activity activity)
+    : context_(context()), span_(activity), lock_(context_.mutex) {
   driver::Driver::forgetCurrent();
   if (needs == Needs::memory) return;
   if (context_.isForkedChild) {
@@ -127,8 +137,12 @@ Session::Session(Needs needs) : context_(context()), lock_(context_.mutex) {
   machine().throwIfFailed();
 }
 
-// Foreign code runs in whatever context is current.
 Session::~Session() {
+  if (trace::timeline != nullptr && lock_.owns_lock() && !context_.isForkedChild) {
+    context_.heap.ledger().look();
+    if (context_.streams) machine().timers->collect();
+  }
+  // Foreign code runs in whatever context is current.
   if (context_.streams && machine().size() > 1) machine()[0].use();
 }
 

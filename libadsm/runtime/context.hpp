@@ -12,10 +12,13 @@
 
 #include "libadsm/memory/heap.hpp"
 #include "libadsm/partition/rewrite.hpp"
+#include "libadsm/runtime/kernel_names.hpp"
 #include "libadsm/runtime/outside.hpp"
+#include "libadsm/runtime/phases.hpp"
 #include "libadsm/runtime/settings.hpp"
 #include "libadsm/runtime/streams.hpp"
 #include "libadsm/runtime/texture_replicas.hpp"
+#include "libadsm/trace/stopwatch.hpp"
 
 namespace adsm::runtime {
 
@@ -42,6 +45,8 @@ struct Context {
   std::mutex mutex;
   std::condition_variable hostTaskEnded;
   Counters counters{};
+  Phases phases;
+  KernelNames kernelNames;  // if there is a trace
   memory::Coherence coherence;
   memory::Policy policy;
   memory::Heap heap;
@@ -78,7 +83,7 @@ class Session {
   enum class Needs : std::uint8_t { memory, devices };
 
   // Throws if a setting is bad; with `devices`, also if they fail or have failed, and in a forked child.
-  explicit Session(Needs needs = Needs::devices);
+  explicit Session(Needs needs = Needs::devices, trace::Activity activity = trace::Activity::call);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -86,12 +91,14 @@ class Session {
   Context* operator->() const { return &context_; }
   Context& operator*() const { return context_; }
   transfer::Machine& machine() const { return *context_.machine; }
+  trace::Span& span() { return span_; }
   transfer::Lock& lock() { return lock_; }
   void wait(const transfer::FenceSet& fences) { machine().wait(fences, &lock_); }
 
  private:
   const memory::PrivateAllocations keptOutOfThePreloadedHeap_;
   Context& context_;
+  trace::Span span_;
   transfer::Lock lock_;
 };
 

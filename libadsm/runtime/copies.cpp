@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "libadsm/runtime/context.hpp"
+#include "libadsm/trace/cause.hpp"
 #include "os/process.hpp"
 #include "os/signals.hpp"
 
@@ -253,6 +254,18 @@ void explainIfStuck(const Stream& stream, const Operand* operand) {
   });
 }
 
+void tellOfCopy(const transfer::Queue& queue, const Operand& to, const Operand& from, const Extent& extent,
+                const RangeSet& written, const RangeSet& read, std::optional<transfer::Timed>& timed) {
+  const int device = queue.device().index();
+  const Region* region = to.region != nullptr ? to.region : from.region;
+  memory::Ledger::noteCopy(region, from.onHost() ? memory::host : device, to.onHost() ? memory::host : device,
+                           to.region != nullptr ? written : read);
+  const trace::Because because(trace::cause::programCopy);
+  timed.emplace(queue, transfer::copyEvent(from.onHost() ? trace::Track::host : device,
+                                           to.onHost() ? trace::Track::host : device,
+                                           extent.width * extent.height * extent.depth, tagOf(region)));
+}
+
 // A fill has no `from`.
 transfer::FenceSet enqueue(const Session& session, Stream& stream, const Operand& to, const Operand* from,
                            std::uint8_t value, const Extent& extent) {
@@ -260,6 +273,7 @@ transfer::FenceSet enqueue(const Session& session, Stream& stream, const Operand
   const bool outside = to.region == nullptr || (from != nullptr && from->region == nullptr);
   const transfer::FenceSet predecessors = stream.predecessors(outside);
   for (const Operand* operand : {&to, from}) explainIfStuck(stream, operand);
+  const trace::Because because(trace::cause::copyNeedsIt);
   transfer::FenceSet all;
   for (const Piece& piece : pieces) {
     const auto rows = [&](const Operand* operand) {
@@ -275,6 +289,8 @@ transfer::FenceSet enqueue(const Session& session, Stream& stream, const Operand
     transfer::Device& device = session.machine()[piece.device];
     transfer::Queue& queue = stream.queue(device);
     CUstream real = queue.begin(after);
+    std::optional<transfer::Timed> timed;
+    if (from != nullptr) tellOfCopy(queue, to, *from, piece.extent, written, read, timed);
     constexpr std::uint64_t worthStaging = 1 << 20;
     const bool staged = from != nullptr &&
                         (to.where == Operand::Where::pageable || from->where == Operand::Where::pageable) &&
@@ -291,6 +307,7 @@ transfer::FenceSet enqueue(const Session& session, Stream& stream, const Operand
         enqueueFill(device, real, target, value, piece.extent.width, piece.extent.height);
       }
     }
+    timed.reset();
     const transfer::Fence done = queue.end();
     session->coherence.commit(claim, done);
     stream.append(done, outside);
@@ -333,10 +350,7 @@ void copy(const Pitched& destination, const Pitched& source, const Extent& shape
   }
 
   const transfer::FenceSet done = enqueue(session, stream, to, &from, 0, extent);
-  Counters& counters = session->counters;
-  (from.onHost() ? counters.hostToDeviceBytes
-   : to.onHost() ? counters.deviceToHostBytes
-                 : counters.deviceToDeviceBytes) += extent.width * extent.height * extent.depth;
+  countCopy(session->counters, from.onHost(), to.onHost(), extent.width * extent.height * extent.depth);
   if (pageable) session.wait(done);
 }
 
@@ -367,6 +381,7 @@ void fill(const Pitched& destination, std::uint8_t value, const Extent& shape, C
 void prefetch(const void* pointer, std::size_t bytes, bool toHost, CUstream handle) {
   const Session session;
   session->streams->find(handle);
+  const trace::Because because(trace::cause::prefetch);
   const Range range = Range::at(pointer, bytes);
   session->coherence.directory().forEach(range, [&](Region& region) {
     if (toHost) {

@@ -27,7 +27,7 @@ transfer::Fence stamp(const Session& session, CUevent handle, transfer::Queue& q
 // Behind a host function, the stamp is one too, so that recording never blocks.
 void stampLater(Session& session, CUevent handle, const std::shared_ptr<Event>& event, Stream& stream) {
   addHostTask(session, stream, [handle, event, recording = event->recordings](const Error* failure) {
-    Session later(Session::Needs::memory);
+    Session later(Session::Needs::memory, trace::Activity::none);
     if (failure != nullptr || event->recordings != recording) return;
     try {
       transfer::FenceSet done;

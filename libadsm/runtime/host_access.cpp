@@ -6,6 +6,7 @@
 
 #include "libadsm/memory/faults.hpp"
 #include "libadsm/runtime/context.hpp"
+#include "libadsm/trace/cause.hpp"
 #include "os/futex.hpp"
 #include "os/interpose/interpose.hpp"
 #include "os/process.hpp"
@@ -116,6 +117,7 @@ bool fillInBulk(Session& session, void* to, int value, std::size_t bytes) {
 
 bool sendAhead(Session& session, Range range) {
   Region* region = regionOf(session, range);
+  const trace::Because because(trace::cause::sentEarly);
   if (region != nullptr) session->coherence.send(*region, range);
   return region != nullptr;
 }

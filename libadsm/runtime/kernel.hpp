@@ -15,7 +15,6 @@
 namespace adsm::runtime {
 
 // "ns::scale<float>" for _ZN2ns5scaleIfEEvPT_.
-std::string readableName(const std::string& symbol);
 
 // A rewritten kernel on one device.
 struct LoadedKernel {

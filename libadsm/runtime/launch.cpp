@@ -9,6 +9,7 @@
 #include "libadsm/runtime/merger.hpp"
 #include "libadsm/runtime/module.hpp"
 #include "libadsm/runtime/verify.hpp"
+#include "libadsm/trace/cause.hpp"
 
 namespace adsm::runtime {
 namespace {
@@ -144,6 +145,13 @@ void refreshConstants(Context& context, LoadedKernel& loaded, transfer::Queue& q
   }
 }
 
+trace::Event kernelEvent(const Context& context, int device, std::uint64_t threadBlocks) {
+  const auto place = static_cast<std::int8_t>(device);
+  return {.name = context.kernelNames.latest(),
+          .track = {trace::Track::Kind::device, place, place},
+          .amount = threadBlocks};
+}
+
 void launchForeign(Context& context, Kernel& kernel, const Launch& request, std::span<std::byte> arguments,
                    Stream& stream) {
   for (std::size_t offset = 0; offset + sizeof(void*) <= arguments.size(); offset += sizeof(void*)) {
@@ -159,6 +167,7 @@ void launchForeign(Context& context, Kernel& kernel, const Launch& request, std:
   }
   transfer::Queue& queue = stream.queue((*context.machine)[0]);
   queue.begin(stream.predecessors(true));
+  const transfer::Timed timed(queue, kernelEvent(context, 0, request.grid.volume()));
   Pointers pointers = pointersInto(arguments, kernel.parameters(context));
   stream.append(enqueue(queue, kernel, kernel.onFirstDevice(context), request, request.grid, pointers.data()),
                 true);
@@ -292,10 +301,12 @@ void executeRound(Context& context, Kernel& kernel, const PreparedLaunch& prepar
                         prepared.lastRun.position == queue.last().position;
     const bool together = transfer::Machine::isCollecting();
     queue.begin(conflicts[index], (repeat && !prepared.outside) || (together && parts.covers(queue.last())));
-    const transfer::Fence done =
-        together ? enqueueAgain(queue, code.function, request, part.box.extent(), pointers,
-                                argumentSizes(kernel.parameters(context), plan, part, added.size()))
-                 : enqueue(queue, kernel, code.function, request, part.box.extent(), pointers.data());
+    const transfer::Fence done = [&] {
+      const transfer::Timed timed(queue, kernelEvent(context, claim.device, part.threadBlocks));
+      return together ? enqueueAgain(queue, code.function, request, part.box.extent(), pointers,
+                                     argumentSizes(kernel.parameters(context), plan, part, added.size()))
+                      : enqueue(queue, kernel, code.function, request, part.box.extent(), pointers.data());
+    }();
     prepared.lastRun = done;
     context.coherence.commit(claim, done, kernel.communicates());
     for (const memory::Claim& owner : owners) context.coherence.commit(owner, done);
@@ -338,7 +349,8 @@ void execute(Context& context, Kernel& kernel, const PreparedLaunch& prepared, c
 
 void launch(const Launch& given) {
   const Launch request = given;
-  Session session;
+  Session session(Session::Needs::devices, trace::Activity::launch);
+  const trace::Because because(trace::cause::kernel);
   Kernel& kernel = lookUpKernel(request.kernel);
   checkShape(kernel, request);
   const ptx::ParameterLayout& layout = kernel.parameters(*session);
@@ -351,6 +363,7 @@ void launch(const Launch& given) {
   std::vector<const Kernel*>& unfinished = session->unfinishedKernels;
   if (std::find(unfinished.begin(), unfinished.end(), &kernel) == unfinished.end())
     unfinished.push_back(&kernel);
+  if (trace::timeline != nullptr) session.span().name(session->kernelNames.noteLaunch(kernel.name()));
   const std::span arguments(packed.data(), packed.size());
   if (kernel.module().hasPtx(*session)) {
     launchRewritten(*session, kernel, request, arguments, stream);

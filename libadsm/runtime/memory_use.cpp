@@ -26,15 +26,9 @@ adsmMemoryUse useOfProcess(const Session& session) {
   return use;
 }
 
-std::string readable(std::uint64_t bytes) {
-  if (bytes < 1024) return std::to_string(bytes);
-  const int power = (static_cast<int>(std::bit_width(bytes)) - 1) / 10;
-  return fmt::format("{:.1f}{}", static_cast<double>(bytes) / static_cast<double>(1ULL << 10 * power),
-                     " KMGTPE"[power]);
-}
-
 std::string cell(adsmMemoryAmount amount) {
-  return fmt::format("{:>19}", fmt::format("{} / {}", readable(amount.bytes), readable(amount.peakBytes)));
+  return fmt::format("{:>19}",
+                     fmt::format("{} / {}", readableSize(amount.bytes), readableSize(amount.peakBytes)));
 }
 
 std::string report(const Session& session) {
@@ -55,12 +49,19 @@ std::string report(const Session& session) {
   }
   if (hidden != 0) text += "\n(and smaller ones)";
   const adsmMemoryUse all = useOfProcess(session);
-  text += fmt::format("\n{:16}{}{:>19}", "all", cell(all.allocated), readable(all.host.bytes));
+  text += fmt::format("\n{:16}{}{:>19}", "all", cell(all.allocated), readableSize(all.host.bytes));
   for (int device = 0; device < devices; ++device) text += cell(all.devices[device]);
   return text;
 }
 
 }  // namespace
+
+std::string readableSize(std::uint64_t bytes) {
+  if (bytes < 1024) return std::to_string(bytes);
+  const int power = (static_cast<int>(std::bit_width(bytes)) - 1) / 10;
+  return fmt::format("{:.1f}{}", static_cast<double>(bytes) / static_cast<double>(1ULL << 10 * power),
+                     " KMGTPE"[power]);
+}
 
 adsmMemoryUse memoryUse(const void* pointer) {
   const Session session(Session::Needs::memory);

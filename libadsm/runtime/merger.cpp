@@ -4,6 +4,7 @@
 
 #include "libadsm/partition/combine.hpp"
 #include "libadsm/runtime/kernel.hpp"
+#include "libadsm/trace/cause.hpp"
 
 namespace adsm::runtime {
 namespace {
@@ -110,6 +111,7 @@ void Merger::begin(std::span<const transfer::FenceSet> conflicts) {
 }
 
 void Merger::finish(const transfer::FenceSet& parts) {
+  const trace::Because because(trace::cause::merge);
   memory::Coherence& coherence = context_.coherence;
   for (std::size_t index = 0; index < plan_.merges.size(); ++index) {
     const Merge& merge = plan_.merges[index];
@@ -119,10 +121,14 @@ void Merger::finish(const transfer::FenceSet& parts) {
     after.add(stateOf(merge.owner).scratchFree);
     CUstream stream = queue.begin(after);
     forEachDevice(merge.others, [&](int device) {
+      const memory::Region* region = coherence.directory().find(merge.bytes.begin);
+      const transfer::Timed timed(
+          queue, transfer::copyEvent(device, merge.owner, merge.bytes.size(), tagOf(region)));
       transfer::enqueuePeerCopy(
           queue.device(), stream, {DeviceAddress{arrived}, 0}, (*context_.machine)[device],
           {coherence.engine().onDevice(device, merge.bytes.begin), 0}, merge.bytes.size(), 1);
-      context_.counters.deviceToDeviceBytes += merge.bytes.size();
+      countCopy(context_.counters, false, false, merge.bytes.size());
+      memory::Ledger::noteCopy(region, device, merge.owner, RangeSet(merge.bytes));
       run(kernelsFor(queue.device(), merge.combiner).combine, merge.owner, merge, arrived, twins_[index]);
     });
     const transfer::Fence done = stateOf(merge.owner).scratchFree = queue.end();

@@ -6,7 +6,7 @@ runtime_library = static_library('runtime',
   'kernel.cpp',
   'kernel_plans.cpp', 'launch.cpp', 'local_rank.cpp', 'machine.cpp', 'memory_use.cpp',
   'module.cpp', 'registry.cpp', 'self_test.cpp',
-  'start.cpp', 'statistics.cpp', 'streams.cpp',
+  'start.cpp', 'statistics.cpp', 'streams.cpp', 'phases.cpp', 'trace_summary.cpp',
   'explain.cpp', 'inspection.cpp', 'texture_replicas.cpp', 'verify.cpp',
   'device_models.cpp', 'hints.cpp', 'merger.cpp',
   dependencies: [memory, planner, rewrite, analysis, protocols, settings, fmt])

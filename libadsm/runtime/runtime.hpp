@@ -28,6 +28,7 @@ namespace adsm::runtime {
 void configure(const std::string& name, const std::string& value);
 std::vector<adsmDeviceInfo> devices();
 adsmStats stats();
+void changePhase(const std::optional<std::string>& next);
 
 // The driver, with the first device's context current on this thread. All that cannot be spread over devices
 // (CUDA arrays, texture objects, foreign code) lives there.

@@ -164,6 +164,12 @@ constexpr std::array table{
               settings.statsFile = value;
               return true;
             }},
+    Setting{"ADSM_TRACE", "--trace", "", "a file name as for ADSM_STATS",
+            "Where to write a timeline for Perfetto, at exit",
+            [](Settings& settings, const std::string& value) {
+              settings.traceFile = value;
+              return true;
+            }},
 };
 
 }  // namespace

@@ -33,7 +33,7 @@ struct Settings {
   bool verify = false;
   std::string explainFile;       // "-": stderr
   std::string memoryReportFile;  // "-": stderr
-  std::string statsFile;
+  std::string statsFile, traceFile;
 };
 
 struct Setting {

@@ -93,6 +93,14 @@ void startDevices(Context& context) {
   machine.explainFailure = [&context](const Error& error) { return explainFailure(context, error); };
   context.coherence.attach(machine, spreadFrom(context.settings), context.counters);
   context.counters.deviceCount = machine.size();
+  trace::followClockOf(machine.driver());
+  if (trace::timeline != nullptr) {
+    machine.timers.emplace(machine);
+    // Only now, so that it comes before the driver's own handlers.
+    std::atexit([] {
+      if (startedContext() != nullptr) Session(Session::Needs::memory).machine().timers->finish();
+    });
+  }
   context.streams = std::make_unique<Streams>(machine);
   context.mayHaveForeignWork = hasClosedLibrary();
 }

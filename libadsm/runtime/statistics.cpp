@@ -10,36 +10,119 @@
 #include "libadsm/runtime/context.hpp"
 #include "libadsm/runtime/local_rank.hpp"
 #include "libadsm/runtime/runtime.hpp"
+#include "libadsm/runtime/trace_summary.hpp"
+#include "libadsm/trace/json.hpp"
+#include "libadsm/trace/perfetto.hpp"
 #include "os/process.hpp"
 #include "os/signals.hpp"
 
 namespace adsm::runtime {
 namespace {
 
-std::string toJson(const adsmStats& counters) {
-  std::vector<std::string> devices;
+using trace::jsonString;
+
+Counters countersNow(const Session& session) {
+  using enum trace::Activity;
+  Counters counters = session->counters;
+  counters.size = sizeof counters;
+  if (session->machine) {
+    counters.remoteBytes = session.machine().driver().remoteBytes();
+    counters.isModelled = session.machine().driver().isModelled() ? 1 : 0;
+  }
+  counters.nanoseconds = trace::now();
+  counters.faultNanoseconds = nanosecondsIn(fault);
+  counters.waitNanoseconds = nanosecondsIn(wait);
+  counters.launchNanoseconds = nanosecondsIn(launch);
+  counters.otherCallNanoseconds = nanosecondsIn(call);
+  return counters;
+}
+
+// The members of an object.
+std::string asJson(const Counters& counters, const char* clock, std::string_view separator) {
+  std::string json;
+  std::string_view group;
+  for (const Counter& counter : counterTable) {
+    const bool isTime = counter.group == std::string_view("seconds");
+    if (const std::string_view before = std::exchange(group, counter.group); before != group) {
+      if (!before.empty()) json += fmt::format("}},{}", separator);
+      json += fmt::format(R"("{}": {{)", group);
+      if (isTime) json += fmt::format(R"("clock": "{}", )", clock);
+    } else {
+      json += ", ";
+    }
+    const std::uint64_t value = counters.*counter.field;
+    json += isTime ? fmt::format(R"("{}": {:.9f})", counter.name, 1e-9 * static_cast<double>(value))
+                   : fmt::format(R"("{}": {})", counter.name, value);
+  }
+  return json + "}";
+}
+
+std::string machineAsJson(const Session& session) {
+  const bool started = session->streams != nullptr;
+  const bool modelled = started && session.machine().driver().isModelled();
+  return fmt::format(R"({{"name": {}, "virtual": {}, "model": {}, "protocol": {}}})",
+                     started ? jsonString(session.machine()[0].info().name) : "null",
+                     started && session.machine().driver().isVirtual(), modelled ? jsonString("") : "null",
+                     jsonString(session->settings.protocol));
+}
+
+std::string allAsJson(const Session& session, const Counters& counters) {
+  const char* clock = counters.isModelled != 0 ? "modelled" : "wall";
+  std::vector<std::string> devices, phases;
   for (const auto& device : std::span(counters.devices, counters.deviceCount)) {
     devices.push_back(
         fmt::format(R"({{"thread_blocks": {}, "peak_bytes": {}}})", device.threadBlocks, device.peakBytes));
   }
-  return fmt::format(R"({{"faults": {{"read": {}, "write": {}}},
- "bytes": {{"host_to_device": {}, "device_to_host": {}, "device_to_device": {}, "remote": {}}},
- "launches": {{"total": {}, "split": {}}},
- "devices": [{}]}}
+  for (const Phases::Phase& phase : session->phases.all()) {
+    phases.push_back(fmt::format("\n  {{\"name\": {},\n   {}}}", jsonString(phase.name),
+                                 asJson(phase.counters, clock, "\n   ")));
+  }
+  return fmt::format(R"({{{},
+ "devices": [{}],
+ "machine": {},
+ "phases": [{}],
+ "measured": {{
+  {}}}{}}}
 )",
-                     counters.readFaults, counters.writeFaults, counters.hostToDeviceBytes,
-                     counters.deviceToHostBytes, counters.deviceToDeviceBytes, counters.remoteBytes,
-                     counters.launches, counters.splitLaunches, fmt::join(devices, ",\n             "));
+                     asJson(counters, clock, "\n "), fmt::join(devices, ",\n             "),
+                     machineAsJson(session), fmt::join(phases, ","),
+                     asJson(phases.empty() ? counters : session->phases.sum(), clock, "\n  "),
+                     trace::timeline != nullptr ? traceSummaryAsJson(*session) : "");
+}
+
+bool writeFile(const char* setting, const std::string& path,
+               const std::function<void(std::ostream&)>& write) {
+  if (path.empty()) return false;
+  std::ofstream file(path);
+  if (file) write(file);
+  if (file.flush()) return true;
+  os::say(fmt::format("cannot write {} to {}: {}", setting, path, std::strerror(errno)).c_str());
+  return false;
 }
 
 }  // namespace
 
 adsmStats stats() {
-  const Session session(Session::Needs::memory);
-  adsmStats counters = session->counters;
-  counters.size = sizeof counters;
-  if (session->machine) counters.remoteBytes = session.machine().driver().remoteBytes();
-  return counters;
+  return countersNow(Session(Session::Needs::memory, trace::Activity::none));
+}
+
+void changePhase(const std::optional<std::string>& next) {
+  if (next && next->size() > Phases::longestName) {
+    throw Error(adsmErrorInvalidValue, fmt::format("the name of a phase has {} bytes, and the limit is {}",
+                                                   next->size(), Phases::longestName));
+  }
+  {
+    Session session(Session::Needs::memory);
+    if (session->settings.statsFile.empty() && session->settings.traceFile.empty()) return;
+  }
+  // The wait is the last thing in the phase that ends, so its session must have ended too.
+  {
+    Session session;
+    waitForFrontier(session, session->streams->ofProgram());
+  }
+  const Session session(Session::Needs::memory, trace::Activity::none);
+  if (next) return session->phases.begin(*next, countersNow(session));
+  session->phases.end(countersNow(session));
 }
 
 std::string statisticsPath(const std::string& pattern) {
@@ -57,11 +140,22 @@ std::string statisticsPath(const std::string& pattern) {
 }
 
 void writeStatistics() {
-  const std::string& path = startedContext()->settings.statsFile;
-  if (path.empty()) return;
-  std::ofstream file(path);
-  file << toJson(stats()) << std::flush;
-  if (!file) os::say(fmt::format("cannot write ADSM_STATS to {}: {}", path, std::strerror(errno)).c_str());
+  const Settings& settings = startedContext()->settings;
+  if (settings.statsFile.empty() && settings.traceFile.empty()) return;
+  const Session session(Session::Needs::memory, trace::Activity::none);
+  const Counters counters = countersNow(session);
+  session->phases.end(counters);
+  const std::string json = allAsJson(session, counters);
+  writeFile("ADSM_STATS", settings.statsFile, [&](std::ostream& file) { file << json; });
+
+  const char* clock = counters.isModelled != 0 ? "modelled time"
+                      : session->streams && session.machine().driver().isVirtual()
+                          ? "wall time on virtual GPUs"
+                          : "wall time";
+  const auto writeTrace = [&](std::ostream& file) {
+    trace::writePerfetto(file, *trace::timeline, session->heap.ledger().sites(), clock, json);
+  };
+  if (writeFile("ADSM_TRACE", settings.traceFile, writeTrace)) os::say(traceSummaryAsText(*session).c_str());
 }
 
 }  // namespace adsm::runtime

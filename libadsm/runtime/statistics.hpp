@@ -4,8 +4,9 @@
 
 namespace adsm::runtime {
 
-// ADSM_STATS with %p and %r filled in, and made absolute, so that a later chdir does not move it.
+// An absolute path, with %p and %r filled in. Empty stays empty.
 std::string statisticsPath(const std::string& pattern);
+// At exit: writes ADSM_STATS and ADSM_TRACE, where they are set.
 void writeStatistics();
 
 }  // namespace adsm::runtime

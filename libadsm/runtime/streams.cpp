@@ -23,12 +23,14 @@ void refuseInHostFunction() {
 }
 
 void waitForTasks(Session& session, Frontier& frontier) {
+  if (frontier.tasksAreDone()) return;
+  const trace::Span waiting(trace::Activity::wait, "waiting for a host function");
   session->hostTaskEnded.wait(session.lock(), [&] { return frontier.tasksAreDone(); });
 }
 
 void runHostTasks(Stream& stream) {
   runsHostFunctions = true;
-  Session session(Session::Needs::memory);
+  Session session(Session::Needs::memory, trace::Activity::none);
   while (!stream.tasks.empty()) {
     HostTask& task = *stream.tasks.front();
     std::optional<Error> failure;

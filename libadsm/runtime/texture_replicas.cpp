@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "libadsm/runtime/context.hpp"
+#include "libadsm/trace/cause.hpp"
 
 namespace adsm::runtime {
 namespace {
@@ -82,9 +83,12 @@ void TextureReplicas::fill(CUarray original, Array& array, transfer::Device& dev
                                 .Height = std::max<std::size_t>(array.shape.Height, 1),
                                 .Depth = std::max<std::size_t>(array.shape.Depth, 1)};
   CUstream stream = device.arrivals().begin(machine.allWork());
+  const std::uint64_t bytes = copy.WidthInBytes * copy.Height * copy.Depth;
+  const trace::Because because(trace::cause::texture);
+  const transfer::Timed timed(device.arrivals(), transfer::copyEvent(0, device.index(), bytes, {}));
   device.check(device.use().Memcpy3DPeerAsync(&copy, stream), "replicate a CUDA array");
   replica.filled = device.arrivals().end();
-  context_.counters.deviceToDeviceBytes += copy.WidthInBytes * copy.Height * copy.Depth;
+  countCopy(context_.counters, false, false, bytes);
 }
 
 CUtexObject TextureReplicas::replicaOf(CUtexObject handle, int index) {

@@ -7,7 +7,8 @@ constexpr std::uint64_t largestGroup = std::uint64_t{1} << 30;  // keeps the pit
 
 }  // namespace
 
-std::pair<RangeSet, Fence> CopyEngine::stage(int device, const RangeSet& ranges, FenceSet after) {
+std::pair<RangeSet, Fence> CopyEngine::stage(int device, const RangeSet& ranges, FenceSet after,
+                                             trace::AllocationTag of) {
   constexpr std::uint64_t costOfACall = 64 << 10;
   std::vector<Range> chosen;
   for (const Rows& rows : groupIntoRows(ranges, pinBytes)) {
@@ -20,29 +21,33 @@ std::pair<RangeSet, Fence> CopyEngine::stage(int device, const RangeSet& ranges,
   }
   RangeSet staged = RangeSet::unionOf(std::move(chosen));
   Queue& queue = machine_[device].stagedUploads();
+  if (staged.empty()) return {};
+  const Timed timed(queue, copyEvent(trace::Track::host, device, staged.bytes(), of));
   for (const Rows& rows : groupIntoRows(staged, std::uint64_t{1} << 30)) {
     stager_.copy(queue, {onDevice(device, rows.first.begin), rows.pitch},
                  {pointerTo(rows.first.begin + viewOffset_), rows.pitch}, rows.first.size(), rows.count);
   }
-  counters_.hostToDeviceBytes += staged.bytes();
+
   return {std::move(staged), queue.last()};
 }
 
-Fence CopyEngine::upload(int device, const RangeSet& ranges, const FenceSet& after) {
-  counters_.hostToDeviceBytes += ranges.bytes();
-  return crossBus(machine_[device].uploads(), true, ranges, after);
+Fence CopyEngine::upload(int device, const RangeSet& ranges, const FenceSet& after, trace::AllocationTag of) {
+  return crossBus(machine_[device].uploads(), true, ranges, after, of);
 }
 
-Fence CopyEngine::download(int device, const RangeSet& ranges, const FenceSet& after) {
-  counters_.deviceToHostBytes += ranges.bytes();
-  return crossBus(machine_[device].downloads(), false, ranges, after);
+Fence CopyEngine::download(int device, const RangeSet& ranges, const FenceSet& after,
+                           trace::AllocationTag of) {
+  return crossBus(machine_[device].downloads(), false, ranges, after, of);
 }
 
-Fence CopyEngine::crossBus(Queue& queue, bool toDevice, const RangeSet& ranges, const FenceSet& after) {
+Fence CopyEngine::crossBus(Queue& queue, bool toDevice, const RangeSet& ranges, const FenceSet& after,
+                           trace::AllocationTag of) {
   const Device& device = queue.device();
   const std::vector<Rows> groups = groupIntoRows(ranges, pinBytes);
   for (const Rows& rows : groups) pin(rows.first.begin);
   CUstream stream = queue.begin(after);
+  const Timed timed(queue, toDevice ? copyEvent(trace::Track::host, device.index(), ranges.bytes(), of)
+                                    : copyEvent(device.index(), trace::Track::host, ranges.bytes(), of));
   CopyBatch small;
   for (const Rows& rows : groups) {
     const Side host(pointerTo(rows.first.begin + viewOffset_), rows.pitch);
@@ -59,11 +64,12 @@ Fence CopyEngine::crossBus(Queue& queue, bool toDevice, const RangeSet& ranges, 
   return queue.end();
 }
 
-Fence CopyEngine::move(int to, int from, const RangeSet& ranges, const FenceSet& after) {
-  counters_.deviceToDeviceBytes += ranges.bytes();
+Fence CopyEngine::move(int to, int from, const RangeSet& ranges, const FenceSet& after,
+                       trace::AllocationTag of) {
   const Device& device = machine_[to];
   // Halos arrive for one kernel, so they share an event.
   CUstream stream = device.arrivals().begin(after, Machine::isCollecting());
+  const Timed timed(device.arrivals(), copyEvent(from, to, ranges.bytes(), of));
   for (const Rows& rows : groupIntoRows(ranges, largestGroup)) {
     enqueuePeerCopy(device, stream, {onDevice(to, rows.first.begin), rows.pitch}, machine_[from],
                     {onDevice(from, rows.first.begin), rows.pitch}, rows.first.size(), rows.count);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "libadsm/transfer/copy.hpp"
-#include "libadsm/transfer/counters.hpp"
+
 #include "libadsm/transfer/stager.hpp"
 
 namespace adsm::transfer {
@@ -21,12 +21,8 @@ class CopyEngine {
 
   // An offset is what to add to an arena address to find its bytes: in the runtime's view, and on each
   // device.
-  CopyEngine(Machine& machine, std::uint64_t viewOffset, std::vector<std::uint64_t> windowOffsets,
-             Counters& counters)
-      : machine_(machine),
-        viewOffset_(viewOffset),
-        windowOffsets_(std::move(windowOffsets)),
-        counters_(counters) {}
+  CopyEngine(Machine& machine, std::uint64_t viewOffset, std::vector<std::uint64_t> windowOffsets)
+      : machine_(machine), viewOffset_(viewOffset), windowOffsets_(std::move(windowOffsets)) {}
 
   DeviceAddress onDevice(int device, std::uint64_t address) const {
     return DeviceAddress{address + windowOffsets_[device]};
@@ -35,23 +31,25 @@ class CopyEngine {
   Stager& stager() { return stager_; }
 
   // Cuts off the part of an upload that should be staged, and sends it.
-  std::pair<RangeSet, Fence> stage(int device, const RangeSet& ranges, FenceSet after);
-  Fence upload(int device, const RangeSet& ranges, const FenceSet& after);
-  Fence download(int device, const RangeSet& ranges, const FenceSet& after);
-  Fence move(int to, int from, const RangeSet& ranges, const FenceSet& after);
+  std::pair<RangeSet, Fence> stage(int device, const RangeSet& ranges, FenceSet after,
+                                   trace::AllocationTag of);
+  Fence upload(int device, const RangeSet& ranges, const FenceSet& after, trace::AllocationTag of);
+  Fence download(int device, const RangeSet& ranges, const FenceSet& after, trace::AllocationTag of);
+  Fence move(int to, int from, const RangeSet& ranges, const FenceSet& after, trace::AllocationTag of);
   Fence zero(int device, const RangeSet& ranges, const FenceSet& after);
 
   bool isPinned(std::uint64_t address) const { return pinned_.contains(roundDown(address, pinBytes)); }
   void unpin(Range pieces);  // whole pieces, which no queued copy may use
 
  private:
-  Fence crossBus(Queue& queue, bool toDevice, const RangeSet& ranges, const FenceSet& after);
+  Fence crossBus(Queue& queue, bool toDevice, const RangeSet& ranges, const FenceSet& after,
+                 trace::AllocationTag of);
   void pin(std::uint64_t address);
 
   Machine& machine_;
   std::uint64_t viewOffset_;
   std::vector<std::uint64_t> windowOffsets_;
-  Counters& counters_;
+
   Stager stager_{machine_};
   std::map<std::uint64_t, std::uint64_t> staged_;  // what each piece's staged copies have cost, in bytes
   std::set<std::uint64_t> pinned_;

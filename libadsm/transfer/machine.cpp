@@ -6,6 +6,8 @@
 #include <map>
 #include <numeric>
 
+#include "libadsm/trace/stopwatch.hpp"
+
 namespace adsm::transfer {
 namespace {
 
@@ -152,6 +154,7 @@ void Machine::checkHealth() {
 void Machine::block(const Device& device, Lock* lock,
                     const std::function<CUresult(const driver::Driver&)>& call) {
   const driver::Driver& driver = device.use();
+  const trace::Span waiting(trace::Activity::wait, "waiting for a GPU");
   if (lock != nullptr) lock->unlock();
   const CUresult result = call(driver);
   if (lock != nullptr) lock->lock();

@@ -12,6 +12,7 @@
 
 #include "libadsm/driver/driver.hpp"
 #include "libadsm/transfer/queue.hpp"
+#include "libadsm/transfer/timers.hpp"
 
 namespace adsm::transfer {
 
@@ -85,6 +86,7 @@ class Machine {
   void checkHealth();
   // Gives a sticky error's cause in the program's terms.
   std::function<Error(const Error&)> explainFailure;
+  std::optional<Timers> timers;  // if there is a trace
 
   // Returns once the fences have passed and no device has failed. With `lock`, releases it meanwhile.
   void wait(const FenceSet& fences, Lock* lock);

@@ -3,6 +3,6 @@ small_vector = declare_dependency(dependencies: boost,
   compile_args: cpp.get_supported_arguments('-Wno-stringop-overread'))
 
 transfer_library = static_library('transfer', 'copy.cpp', 'copy_engine.cpp', 'feeder.cpp', 'machine.cpp', 'queue.cpp', 'range.cpp',
-  'stager.cpp',
-  dependencies: [driver, small_vector, fmt])
-transfer = declare_dependency(link_with: transfer_library, dependencies: [driver, small_vector])
+  'stager.cpp', 'timers.cpp',
+  dependencies: [trace, small_vector, fmt])
+transfer = declare_dependency(link_with: transfer_library, dependencies: [trace, small_vector])

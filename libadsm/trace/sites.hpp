@@ -1,0 +1,37 @@
+// The places in the program that allocate. Used under the runtime's lock.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/stack.hpp"
+
+namespace adsm::trace {
+
+struct Site {
+  std::string line;        // "heat.cu:12", or a function if there is no debugging information
+  std::string calledFrom;  // the next few, for a program that allocates through a wrapper
+};
+
+class Sites {
+ public:
+  // Past so many different stacks, and for an empty one, the number is 0: unknown.
+  static constexpr std::size_t most = 4096;
+
+  std::uint32_t numberOf(const os::Stack& stack);
+  const Site& operator[](std::uint32_t number);  // slow at first
+
+ private:
+  struct Entry {
+    const os::Stack* stack;
+    std::optional<Site> site;
+  };
+
+  std::map<os::Stack, std::uint32_t> numbers_;
+  std::vector<Entry> entries_{{nullptr, Site{"an unknown line"}}};
+};
+
+}  // namespace adsm::trace
