@@ -3,7 +3,7 @@
 cuda_object = {
   'output': '@BASENAME@.o',
   'depfile': '@BASENAME@.d',
-  'command': [nvcc, '-std=c++20', '-O2', '-Werror=all-warnings', '-Xcompiler=-Wall,-Wextra',
+  'command': [nvcc, '-std=c++20', '-O2', '-Werror=all-warnings', '-Xcompiler=-Wall,-Wextra,-g1',
               '-I' + meson.project_source_root(), '-I' + meson.project_source_root() / 'include',
               '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
 }

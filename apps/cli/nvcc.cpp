@@ -49,6 +49,7 @@ struct Steps {
   std::set<std::string> compiled;  // the targets for which PTX is made, such as "90a"
   std::set<std::string> embedded;  // those whose PTX goes into the output
   bool embedsCode = false;
+  bool compilesHost = false, choosesDebugLevel = false;
   bool linksLibraries = false;  // the host linker runs, for a program or a shared library
   std::string cudartFile;       // NVIDIA's runtime, if the linker gets it by path
 };
@@ -68,6 +69,8 @@ Steps readSteps(const std::string& dryRun) {
       if (previous == "-arch" && word.starts_with(virtualTarget)) {
         steps.compiled.insert(word.substr(virtualTarget.size()));
       }
+      steps.compilesHost |= word == "-c";
+      steps.choosesDebugLevel |= word.starts_with("-g") && !word.starts_with("-gen");
       steps.embedsCode |= word.starts_with(image);
       if (word.starts_with(ptxImage)) {
         steps.embedded.insert(
@@ -110,6 +113,8 @@ os::Command nvccCommand(const Layout& layout, std::span<const std::string> argum
           std::string("-gencode=arch=compute_").append(target).append(",code=compute_").append(target));
     }
   }
+  // Line numbers, for the trace to name the line of each allocation. The code stays the same.
+  if (steps.compilesHost && !steps.choosesDebugLevel) added.emplace_back("-Xcompiler=-g1");
   if (steps.linksLibraries)
     added.insert(added.end(), {"-Xlinker=-ladsm", "-Xlinker=-rpath=\"" + layout.library.string() + "\""});
   command.insert(command.begin() + 1, added.begin(), added.end());

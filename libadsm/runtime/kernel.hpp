@@ -14,8 +14,6 @@
 
 namespace adsm::runtime {
 
-// "ns::scale<float>" for _ZN2ns5scaleIfEEvPT_.
-
 // A rewritten kernel on one device.
 struct LoadedKernel {
   // The module's own copy of a __constant__ variable.

@@ -7,6 +7,7 @@
 
 namespace adsm::runtime {
 
+// "ns::scale<float>" for _ZN2ns5scaleIfEEvPT_.
 std::string readableName(const std::string& symbol);
 
 // The kernels of a trace. The names outlast their modules. Used under the runtime's lock.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "libadsm/trace/json.hpp"
 #include "os/process.hpp"
