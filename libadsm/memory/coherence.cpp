@@ -352,7 +352,9 @@ void Coherence::fetch(Region& region, const RangeSet& ranges) {
     const Range hull = pieces.hull();
     const std::uint64_t step =
         pieces.bytes() <= smallestStep ? UINT64_MAX / 2 : roundUp(hull.size() / mostSteps, smallestStep);
-    for (std::uint64_t begin = roundDown(hull.begin, smallestStep); begin < hull.end; begin += step) {
+    const std::uint64_t base = region.bytes.begin;
+    for (std::uint64_t begin = base + roundDown(hull.begin - base, smallestStep); begin < hull.end;
+         begin += step) {
       copy(region, host, from, pieces & Range{begin, begin + step});
     }
   }

@@ -43,13 +43,16 @@ std::size_t keepLargest(std::vector<adsmMemoryUse>& uses) {
   return dropped;
 }
 
-Heap::Heap(Coherence& coherence, Policy& policy)
-    : coherence_(coherence), policy_(policy), addresses_(awayFromEdges(coherence.arena().range())) {
+Heap::Heap(Coherence& coherence, Policy& policy, bool repeatable)
+    : coherence_(coherence),
+      policy_(policy),
+      repeatable_(repeatable),
+      addresses_(awayFromEdges(coherence.arena().range())) {
   coherence.reclaimFreed = [this] { reclaim(); };
 }
 
 Region& Heap::addRegion(std::uint64_t bytes, Region::Kind kind, std::uint64_t alignment) {
-  reclaim();
+  reclaim(1);
   const std::uint64_t arenaBytes = coherence_.arena().range().size();
   const std::uint64_t unit = bytes >= os::hugePageBytes ? os::hugePageBytes : os::pageBytes();
   // A spare byte keeps an end pointer from being the next allocation's start.
@@ -79,7 +82,7 @@ void Heap::noteAllocated(std::uint64_t bytes) {
 
 bool Heap::grow(Region& region, std::uint64_t bytes) {
   if (preloaded_ != nullptr && preloaded_->holds(region.bytes.begin)) return false;
-  reclaim();
+  reclaim(1);
   const std::uint64_t end = region.bytes.begin + roundUp(bytes + 1, os::pageBytes());
   if (!addresses_.takeNext({region.reserved.end, end})) return false;
   policy_.onFree(region);
@@ -112,18 +115,21 @@ void Heap::release(std::uint64_t address) {
   ++epoch_;
   freed_.push_back(&region);
   freedBytes_ += region.reserved.size();
-  reclaim();
+  reclaim(1);
 }
 
-void Heap::reclaim() {
+void Heap::reclaim(std::size_t keptIfRepeatable) {
   transfer::Machine* machine = coherence_.machine();
   // After a failure the driver unpins and unmaps nothing, so those addresses stay out of use.
   while (!freed_.empty() && (machine == nullptr || !machine->hasFailed())) {
     Region& region = *freed_.front();
+    const bool wasOnADevice =
+        !region.homes.where(region.bytes, [](int home) { return home != Region::noHome; }).empty();
+    if (repeatable_ && wasOnADevice && freed_.size() <= keptIfRepeatable) return;
     FenceSet work;
     region.uses.collectEverywhere(region.bytes, work);
     if (!work.poll()) {
-      if (freedBytes_ - region.reserved.size() <= mostBytesAwaitingWork) return;
+      if (!repeatable_ && freedBytes_ - region.reserved.size() <= mostBytesAwaitingWork) return;
       machine->wait(work, nullptr);
     }
     freed_.pop_front();

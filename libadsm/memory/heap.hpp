@@ -20,7 +20,8 @@ std::size_t keepLargest(std::vector<adsmMemoryUse>& uses);
 
 class Heap {
  public:
-  Heap(Coherence& coherence, Policy& policy);
+  // If `repeatable`, when freed memory goes back does not depend on how far the devices have got.
+  Heap(Coherence& coherence, Policy& policy, bool repeatable);
 
   Region& addRegion(std::uint64_t bytes, Region::Kind kind, std::uint64_t alignment = 1);  // reads as zero
   // False if the addresses behind it are in use.
@@ -29,7 +30,7 @@ class Heap {
   std::optional<Range> find(std::uint64_t address);
   // `address` is where a region begins. Its memory goes back once queued work is done with it.
   void release(std::uint64_t address);
-  void reclaim();
+  void reclaim() { reclaim(0); }
 
   // ---- The preloaded heap
   // The large objects and slabs that have bytes in a range, and are not regions.
@@ -49,12 +50,14 @@ class Heap {
   const std::vector<adsmMemoryUse>& largestFreed() const { return largestFreed_; }
 
  private:
+  void reclaim(std::size_t keptIfRepeatable);
   void noteAllocated(std::uint64_t bytes);
   void destroy(Region& region);
   void clearHostPages(Range pages, Range gap, bool written);
 
   Coherence& coherence_;
   Policy& policy_;
+  bool repeatable_;
   const PreloadedHeap* preloaded_ = preloadedHeap();
   AddressSpace addresses_;
   Ledger ledger_;

@@ -110,7 +110,7 @@ Context::Context(Settings chosen)
     : settings(std::move(chosen)),
       coherence(settings.blockSize),
       policy(chooseProtocol(settings.protocol), coherence, settings.rollingSize),
-      heap(coherence, policy) {}
+      heap(coherence, policy, settings.virtualCheckSeed.has_value()) {}
 
 Context* startedContext() {
   Context* context = theContext.load();

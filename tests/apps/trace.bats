@@ -77,15 +77,20 @@ holds() { jq -e "$2" "$1" >/dev/null || { echo "false: $2" && false; }; }
   output_has "cannot write ADSM_TRACE to $PWD/missing/trace.json: No such file"
 }
 
-@test "a single-threaded program's counters are the same in every run" {
-  for protocol in adaptive rolling; do
-    for workload in correlation sparse; do
-      for _ in 1 2 3; do
-        "$adsm" run --virtual-check 7 --split always --protocol $protocol --block-size 64K --stats stats.json \
-          -- "$BUILD/apps/bench/suite_adsm" $workload shared 1 1 2 >/dev/null
-        jq -c 'del(.. | .seconds?)' stats.json
-      done | uniq >runs
-      [[ $(wc -l <runs) == 1 ]]
-    done
+# repeats_itself OPTION... -- PROGRAM...
+repeats_itself() {
+  for _ in 1 2 3 4; do
+    "$adsm" run --virtual-check 7 --split always --stats stats.json "$@" >/dev/null
+    jq -c 'del(.. | .seconds?)' stats.json
+  done | uniq >runs
+  [[ $(wc -l <runs) == 1 ]]
+}
+
+@test "under a seed, a single-threaded program's counters are the same in every run" {
+  for protocol in adaptive rolling batch; do
+    repeats_itself --protocol $protocol --block-size 64K -- "$BUILD/apps/bench/suite_adsm" sparse shared 1 1 2
+    repeats_itself --protocol $protocol -- "$rounds" churn
   done
+  repeats_itself --protocol batch -- "$BUILD/apps/bench/suite_adsm" scale shared 8 1 2
+  repeats_itself --virtual-memory 8M -- "$rounds" churn
 }

@@ -32,6 +32,19 @@ void bounce(int* sums, int* terms) {
   add<<<1, 1>>>(terms, terms);
 }
 
+// Arrays of many sizes, freed while their kernels are queued.
+void churn() {
+  for (int round = 0; round < 60; ++round) {
+    int* values = nullptr;
+    const int length = count / 2 * (1 + round * 5 % 7);
+    cudaMallocManaged(&values, length * sizeof *values);
+    values[round] = 1;
+    add<<<length / 4096, 256>>>(values, values + length / 2);
+    if (round % 9 == 0) require(values[round] == 1);
+    adsmFree(values);
+  }
+}
+
 void refusals() {
   std::puts(adsmGetErrorString(adsmPhaseBegin(nullptr)));
   std::puts(adsmGetErrorString(adsmPhaseBegin(std::string(257, 'x').c_str())));
@@ -60,6 +73,7 @@ int main(int, char** arguments) {
   cudaMallocManaged(&sums, count * sizeof *sums);                      // the sums
   adsmAlloc(reinterpret_cast<void**>(&terms), count * sizeof *terms);  // the terms
   if (mode == "bounce") std::thread(bounce, sums, terms).join();
+  if (mode == "churn") churn();
   if (mode == "refusals") refusals();
   if (mode == "short") shortStats();
 
