@@ -10,6 +10,7 @@ os_sources = os_core_sources + files(
   'process.cpp',
   'processor.cpp',
   'signals.cpp',
+  'supervisor.cpp',
   'thread_pool.cpp',
   'twin_mapping.cpp',
 )

@@ -4,7 +4,7 @@
 # Debian packages by purpose. In "a|b" either will do, and the first that the distribution has is installed.
 declare -A packages=(
   [build]='g++ gcc meson ninja-build pkgconf|pkg-config libboost1.83-dev|libboost1.81-dev|libboost-dev libcli11-dev
-           libfmt-dev libhwloc-dev libzstd-dev liblz4-dev libxxhash-dev libbenchmark-dev'
+           libfmt-dev libhwloc-dev libzstd-dev liblz4-dev libxxhash-dev libbenchmark-dev libjs-chart.js'
   [ga]='libopenmpi-dev openmpi-bin'
   [map]='libclang-19-dev libisl-dev'
   [opencl]='clang-19 libclc-19 libclc-19-dev opencl-c-headers'

@@ -3,11 +3,13 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <CLI/Validators.hpp>
 #include <system_error>
 
 #include "apps/cli/layout.hpp"
 #include "apps/cli/nvcc.hpp"
 #include "apps/cli/run.hpp"
+#include "apps/compare/compare.hpp"
 #include "libadsm/runtime/settings.hpp"
 
 namespace adsm::cli {
@@ -18,8 +20,10 @@ constexpr int failureStatus = 2;
 constexpr int notExecutableStatus = 126;
 constexpr int notFoundStatus = 127;
 
+// But for those flags that the command has already, in a meaning of its own.
 void addSettingFlags(CLI::App& command, std::map<std::string, std::string>& given) {
   for (const runtime::Setting& setting : runtime::settingTable()) {
+    if (command.get_option_no_throw(std::string(setting.flag)) != nullptr) continue;
     const std::string variable(setting.variable);
     if (!setting.flagMeans.empty()) {
       command.add_flag_callback(
@@ -35,6 +39,39 @@ void addSettingFlags(CLI::App& command, std::map<std::string, std::string>& give
         ->option_text(setting.defaultValue.empty() ? "VALUE" : fmt::format("[{}]", setting.defaultValue))
         ->take_last();
   }
+}
+
+CLI::App* addCompare(CLI::App& app, compare::Options& options, std::map<std::string, std::string>& flags) {
+  CLI::App* command = app.add_subcommand(
+      "compare", "Run a program under several protocols and settings, and compare the runs");
+  const auto addList = [&](const char* names, std::vector<std::string>& values, const char* meaning) {
+    return command->add_option(names, values, meaning)->allow_extra_args(false)->option_text("A,B,...");
+  };
+  addList("--protocols,--protocol", options.protocols,
+          "Protocols, or paths of plug-ins; all four by default");
+  addList("--block-sizes,--block-size", options.blockSizes, "Sizes of a page block, such as 4K,256K,2M");
+  addList("--rolling-sizes,--rolling-size", options.rollingSizes,
+          "Counts of blocks or auto, for rolling and plug-ins");
+  addList("--devices", options.devices,
+          "Counts of devices, or values of ADSM_DEVICES:\n1,2,4 or virtual:1,2,4 or cuda:0,cuda:0,1");
+  command->add_option("--repeat", options.repeats, "Measured runs of each configuration")
+      ->check(CLI::Range(1, 100'000))
+      ->option_text("[3]");
+  command->add_option("--warmup", options.warmUps, "Runs before those, in which kernels are compiled")
+      ->check(CLI::Range(0, 1000))
+      ->option_text("[1]");
+  command->add_option("--timeout", options.timeoutSeconds, "Seconds after which a run is stopped; 0 is never")
+      ->check(CLI::Range(0.0, 1e9))
+      ->option_text("[600]");
+  addList("--ignore", options.ignoredLines, "Leave the lines that match out when outputs are compared")
+      ->option_text("REGEX");
+  command->add_flag("--show-output", options.showsOutput, "Pass what the runs print on to stderr");
+  command->add_option("--csv", options.csvFile, "Write the table as CSV; - is stdout")->option_text("FILE");
+  command->add_option("--json", options.jsonFile, "Write all results as JSON")->option_text("FILE");
+  command->add_option("--html", options.htmlFile, "Write a report with figures")->option_text("FILE");
+  addSettingFlags(*command->prefix_command(), flags);
+  command->remove_option(command->get_option("--stats"));  // it gathers the counters itself
+  return command;
 }
 
 int dispatch(std::vector<std::string> arguments) {
@@ -67,8 +104,10 @@ int dispatch(std::vector<std::string> arguments) {
   addSettingFlags(*run->prefix_command(), flags);
   addSettingFlags(*explain->prefix_command(), flags);
   addSettingFlags(*doctor, flags);
+  compare::Options comparison;
+  CLI::App* compare = addCompare(app, comparison, flags);
   bool replacesMalloc = false;
-  for (CLI::App* command : {run, explain})
+  for (CLI::App* command : {run, explain, compare})
     command->add_flag("--malloc", replacesMalloc,
                       "Replace malloc and new, so that kernels can use any heap pointer");
 
@@ -86,6 +125,7 @@ int dispatch(std::vector<std::string> arguments) {
     flags.emplace("ADSM_EXPLAIN", "-");
     run = explain;
   }
+  if (compare->parsed()) run = compare;
   exportSettings(flags);
   if (doctor->parsed()) os::replaceProcess({layout.program("doctor")});
 
@@ -102,6 +142,7 @@ int dispatch(std::vector<std::string> arguments) {
                              " [OPTIONS] -- PROGRAM...");
   takeOverCudart(layout, program[0]);
   if (replacesMalloc) preloadMalloc(layout);
+  if (compare->parsed()) return compare::compare(comparison, program);
   os::replaceProcess(program);
 }
 

@@ -55,7 +55,8 @@ inline adsmStats statistics() {
   return stats;
 }
 
-// Prints the verdict and what the runtime did, and returns the exit status.
+// Prints the verdict, and returns the exit status. What the runtime did goes to stderr, so that the output is
+// the same under all settings.
 inline int report(std::size_t wrong, std::size_t total) {
   if (wrong == 0) {
     std::printf("all %zu values match the CPU\n", total);
@@ -63,12 +64,14 @@ inline int report(std::size_t wrong, std::size_t total) {
     std::printf("%zu of %zu values differ from the CPU\n", wrong, total);
   }
   const adsmStats stats = statistics();
-  std::printf("launches: %" PRIu64 ", split: %" PRIu64 "\nthread blocks by device:", stats.launches,
-              stats.splitLaunches);
+  std::fflush(stdout);
+  std::fprintf(stderr, "launches: %" PRIu64 ", split: %" PRIu64 "\nthread blocks by device:", stats.launches,
+               stats.splitLaunches);
   for (std::uint64_t device = 0; device < stats.deviceCount; ++device) {
-    std::printf(" %" PRIu64, stats.devices[device].threadBlocks);
+    std::fprintf(stderr, " %" PRIu64, stats.devices[device].threadBlocks);
   }
-  std::printf("\nbytes: %" PRIu64 " to devices, %" PRIu64 " to the host, %" PRIu64 " between devices\n",
-              stats.hostToDeviceBytes, stats.deviceToHostBytes, stats.deviceToDeviceBytes);
+  std::fprintf(stderr,
+               "\nbytes: %" PRIu64 " to devices, %" PRIu64 " to the host, %" PRIu64 " between devices\n",
+               stats.hostToDeviceBytes, stats.deviceToHostBytes, stats.deviceToDeviceBytes);
   return wrong == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,4 +1,4 @@
-settings_library = static_library('settings', 'settings.cpp', include_directories: includes, dependencies: fmt)
+settings_library = static_library('settings', 'plug_in.cpp', 'settings.cpp', dependencies: [os, fmt])
 settings = declare_dependency(link_with: settings_library, include_directories: includes)
 
 runtime_library = static_library('runtime',

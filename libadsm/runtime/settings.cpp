@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "libadsm/driver/error.hpp"
+#include "libadsm/runtime/plug_in.hpp"
 
 namespace adsm::runtime {
 namespace {
@@ -87,7 +88,7 @@ bool applyDevices(Settings& settings, const std::string& value) {
 }
 
 bool applyProtocol(Settings& settings, const std::string& value) {
-  const bool isPath = value.find('/') != std::string::npos || value.ends_with(".so");
+  const bool isPath = isPlugIn(value);
   settings.protocol = isPath ? value : lowered(value);
   constexpr std::array builtIn{"adaptive", "rolling", "lazy", "batch"};
   return isPath || std::find(builtIn.begin(), builtIn.end(), settings.protocol) != builtIn.end();

@@ -8,6 +8,7 @@
 #include "libadsm/runtime/failure.hpp"
 #include "libadsm/runtime/foreign.hpp"
 #include "libadsm/runtime/local_rank.hpp"
+#include "libadsm/runtime/plug_in.hpp"
 #include "os/library.hpp"
 #include "os/signals.hpp"
 #include "protocols/protocols.hpp"
@@ -63,23 +64,7 @@ const adsmProtocol& chooseProtocol(const std::string& nameOrPath) {
   for (const adsmProtocol* builtIn : {&adaptive, &rolling, &lazy, &batch}) {
     if (nameOrPath == builtIn->name) return *builtIn;
   }
-  const auto refuse = [&](const std::string& why) {
-    return Error(adsmErrorInvalidSetting,
-                 fmt::format("ADSM_PROTOCOL={} cannot be used: {}", nameOrPath, why));
-  };
-  std::string failure;
-  const std::optional<os::Library> library =
-      os::Library::open(std::filesystem::absolute(nameOrPath), failure);
-  if (!library) throw refuse(failure);
-  const auto get = library->find<decltype(&adsmGetProtocol)>("adsmGetProtocol");
-  const adsmProtocol* protocol = get != nullptr ? get() : nullptr;
-  if (protocol == nullptr) throw refuse("it gives no protocol through adsmGetProtocol");
-  if (protocol->version != ADSM_PROTOCOL_VERSION) {
-    throw refuse(
-        fmt::format("it was built for version {} of adsm/protocol.h, and this is version {}; rebuild it",
-                    protocol->version, ADSM_PROTOCOL_VERSION));
-  }
-  return *protocol;
+  return loadPlugIn(nameOrPath);
 }
 
 void startDevices(Context& context) {
