@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include <ctime>
 #include <memory>
 #include <string_view>
 #include <thread>
@@ -16,6 +17,12 @@ int processId() {
 
 int threadId() {
   return gettid();
+}
+
+std::uint64_t threadProcessorTime() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
 }
 
 std::map<std::string, std::string> environmentStartingWith(const std::string& prefix) {

@@ -11,8 +11,9 @@ int processId();
 int threadId();
 std::map<std::string, std::string> environmentStartingWith(const std::string& prefix);
 std::uint64_t memoryAndSwapBytes();
-bool underThreadSanitizer();        // which leaves a program few addresses
-std::uint64_t addressSpaceLimit();  // ulimit -v; the largest value if there is none
+std::uint64_t threadProcessorTime();  // in nanoseconds; safe in a signal handler
+bool underThreadSanitizer();          // which leaves a program few addresses
+std::uint64_t addressSpaceLimit();    // ulimit -v; the largest value if there is none
 
 // Starts a thread that nobody joins, and that leaves the program's asynchronous signals to the program's
 // threads.

@@ -13,4 +13,4 @@ subdir('virtual_gpu')
 allocator_benchmark = executable('allocators', 'allocators.cpp', include_directories: public_includes,
   cpp_args: '-DADSM_MALLOC_LIBRARY="@0@"'.format(malloc_library.full_path()), link_with: adsm_library,
   dependencies: [dependency('benchmark', include_type: 'system'), dl])
-alias_target('benchmarks', benchmark_programs, allocator_benchmark, virtual_gpu_benchmark)
+alias_target('benchmarks', benchmark_programs, allocator_benchmark, virtual_gpu_benchmark, step_time_program)

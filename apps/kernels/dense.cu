@@ -8,6 +8,25 @@ namespace adsm::kernels {
 constexpr int tile = 16, lanes = 32;
 constexpr float softening = 0.5F;
 
+__global__ void addVectors(const float* x, const float* y, float* sum, int count) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) sum[i] = x[i] + y[i];
+}
+
+Outcome vectorAdd(Problem problem) {
+  const int n = problem.size;
+  const Managed<float> x(n, smallNumber), y(n, [&](std::size_t i) { return smallNumber(n + i); }), sum(n);
+  for (int step = 0; step < problem.steps; ++step)
+    addVectors<<<blocksFor(n), threadsPerBlock>>>(x, y, sum, n);
+  return sum.compare([&](std::size_t i) { return smallNumber(i) + smallNumber(n + i); });
+}
+
+Step vectorAddStep(int n) {
+  return [n, x = resident(n), y = resident(n), sum = resident(n)] {
+    addVectors<<<blocksFor(n), threadsPerBlock>>>(x, y, sum, n);
+  };
+}
+
 __global__ void scaleAndAdd(int count, float factor, const float* x, float* y) {
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
     y[i] += factor * x[i];
@@ -22,6 +41,13 @@ Outcome saxpy(Problem problem) {
     scaleAndAdd<<<std::min(blocksFor(n), mostBlocks), threadsPerBlock>>>(n, 3, x, y);
   }
   return y.compare([&](std::size_t i) { return smallNumber(n + i) + 3.0 * problem.steps * smallNumber(i); });
+}
+
+Step saxpyStep(int n) {
+  constexpr unsigned mostBlocks = 4096;  // enough to fill a large GPU
+  return [n, blocks = std::min(blocksFor(n), mostBlocks), x = resident(n), y = resident(n)] {
+    scaleAndAdd<<<blocks, threadsPerBlock>>>(n, 3, x, y);
+  };
 }
 
 __global__ void multiplyTiles(const float* a, const float* b, float* product, int n) {
@@ -39,6 +65,16 @@ __global__ void multiplyTiles(const float* a, const float* b, float* product, in
   if (row < n && column < n) product[row * n + column] = sum;
 }
 
+void multiply(const float* a, const float* b, float* product, int n) {
+  multiplyTiles<<<dim3(blocksFor(n, tile), blocksFor(n, tile)), dim3(tile, tile)>>>(a, b, product, n);
+}
+
+Step matrixProductStep(int n) {
+  return [n, a = resident(n * n), b = resident(n * n), product = resident(n * n)] {
+    multiply(a, b, product, n);
+  };
+}
+
 Outcome matrixProduct(Problem problem) {
   const int n = problem.size;
   const Managed<float> a(n * n, smallNumber), b(n * n, [&](std::size_t i) { return smallNumber(n * n + i); });
@@ -50,9 +86,7 @@ Outcome matrixProduct(Problem problem) {
     }
   }
   const Managed<float> product(n * n);
-  for (int step = 0; step < problem.steps; ++step) {
-    multiplyTiles<<<dim3(blocksFor(n, tile), blocksFor(n, tile)), dim3(tile, tile)>>>(a, b, product, n);
-  }
+  for (int step = 0; step < problem.steps; ++step) multiply(a, b, product, n);
   return product.compare([&](std::size_t i) { return expected[i]; });
 }
 
@@ -67,14 +101,22 @@ __global__ void multiplyRows(const float* matrix, const float* vector, float* pr
   if (threadIdx.x == 0) product[row] = sum;
 }
 
-Outcome matrixVector(Problem problem) {
+void multiplyVector(const float* matrix, const float* vector, float* product, int n) {
   constexpr int rowsPerBlock = 8;
+  multiplyRows<<<blocksFor(n, rowsPerBlock), dim3(lanes, rowsPerBlock)>>>(matrix, vector, product, n);
+}
+
+Step matrixVectorStep(int n) {
+  return [n, matrix = resident(n * n), vector = resident(n), product = resident(n)] {
+    multiplyVector(matrix, vector, product, n);
+  };
+}
+
+Outcome matrixVector(Problem problem) {
   const int n = problem.size;
   const Managed<float> matrix(n * n, smallNumber), product(n);
   const Managed<float> vector(n, [&](std::size_t i) { return smallNumber(n * n + i); });
-  for (int step = 0; step < problem.steps; ++step) {
-    multiplyRows<<<blocksFor(n, rowsPerBlock), dim3(lanes, rowsPerBlock)>>>(matrix, vector, product, n);
-  }
+  for (int step = 0; step < problem.steps; ++step) multiplyVector(matrix, vector, product, n);
   return product.compare([&](std::size_t row) {
     float sum = 0;
     for (int column = 0; column < n; ++column)
@@ -97,14 +139,21 @@ __global__ void transposeTiles(const float* from, float* to, int n) {
   }
 }
 
+void transposeOnce(const float* from, float* to, int n) {
+  transposeTiles<<<dim3(blocksFor(n, lanes), blocksFor(n, lanes)), dim3(lanes, rowsAtOnce)>>>(from, to, n);
+}
+
+Step transposeStep(int n) {
+  return [n, from = resident(n * n), to = resident(n * n)] { transposeOnce(from, to, n); };
+}
+
 // Each step transposes the result of the one before.
 Outcome transpose(Problem problem) {
   const int n = problem.size;
   const auto start = [](std::size_t i) { return static_cast<float>(noise(i, 1 << 24)); };
   const Managed<float> first(n * n, start), second(n * n);
-  const auto& result = alternate(first, second, problem.steps, [&](const float* from, float* to) {
-    transposeTiles<<<dim3(blocksFor(n, lanes), blocksFor(n, lanes)), dim3(lanes, rowsAtOnce)>>>(from, to, n);
-  });
+  const auto& result = alternate(first, second, problem.steps,
+                                 [&](const float* from, float* to) { transposeOnce(from, to, n); });
   return result.compare([&](std::size_t i) { return start(problem.steps % 2 == 0 ? i : i % n * n + i / n); });
 }
 

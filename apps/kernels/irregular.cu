@@ -1,5 +1,6 @@
 // Kernels with atomics, or with addresses that depend on data.
 #include <algorithm>
+#include <memory>
 
 #include "apps/kernels/support.cuh"
 
@@ -20,6 +21,12 @@ __global__ void addUp(const float* values, int count, float* total) {
     if (threadIdx.x < half) sums[threadIdx.x] += sums[threadIdx.x + half];
   }
   if (threadIdx.x == 0) atomicAdd(total, sums[0]);
+}
+
+Step reductionStep(int n) {
+  return [n, values = resident(n), total = resident(1)] {
+    addUp<<<blocksFor(n, elementsPerBlock), threadsPerBlock>>>(values, n, total);
+  };
 }
 
 // Each step adds to the total of the one before.
@@ -85,6 +92,14 @@ __global__ void multiplySparse(const int* starts, const int* columns, const floa
                                const float* vector, float* product, int n) {
   const int row = blockIdx.x * blockDim.x + threadIdx.x;
   if (row < n) product[row] = rowTimes(starts, columns, values, vector, row);
+}
+
+Step spmvStep(int n) {
+  const auto pattern = std::make_shared<Pattern>(n);
+  return [n, pattern, values = resident(pattern->entries + 1), vector = resident(n), product = resident(n)] {
+    multiplySparse<<<blocksFor(n), threadsPerBlock>>>(pattern->starts, pattern->columns, values, vector,
+                                                      product, n);
+  };
 }
 
 Outcome spmv(Problem problem) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 namespace adsm::kernels {
 
@@ -16,6 +17,7 @@ struct Outcome {
   std::uint64_t digest = 0;  // of the result's bytes
 };
 
+Outcome vectorAdd(Problem problem);      // elements
 Outcome saxpy(Problem problem);          // elements
 Outcome matrixProduct(Problem problem);  // rows and columns
 Outcome matrixVector(Problem problem);   // rows and columns
@@ -32,5 +34,23 @@ Outcome reduction(Problem problem);           // elements
 Outcome histogram(Problem problem);           // bytes
 Outcome spmv(Problem problem);                // rows and columns
 Outcome breadthFirstSearch(Problem problem);  // vertices
+
+// For timing: these allocate arrays that stay on the devices, and give what queues one step on them.
+using Step = std::function<void()>;
+Step vectorAddStep(int size);
+Step saxpyStep(int size);
+Step matrixProductStep(int size);
+Step matrixVectorStep(int size);
+Step transposeStep(int size);
+Step stencil2dStep(int size);
+Step stencil3dStep(int size);
+Step convolutionStep(int size);
+Step fftStep(int size);
+Step sortStep(int size);
+Step reductionStep(int size);
+Step spmvStep(int size);
+
+// Between two events, after as many steps to warm up.
+double secondsPerStep(const Step& step, int steps);
 
 }  // namespace adsm::kernels

@@ -19,6 +19,7 @@ struct Entry {
 constexpr int largestCount = 1 << 29, largestEdge = 46'000;
 
 constexpr Entry entries[] = {
+    {"vector_add", vectorAdd, 300'007, 2 * largestCount},
     {"saxpy", saxpy, 300'007, 2 * largestCount},
     {"matrix_product", matrixProduct, 150, largestEdge},
     {"matrix_vector", matrixVector, 531, largestEdge},

@@ -34,12 +34,20 @@ __global__ void relaxPlane(const float* from, float* to, int n) {
   if (x < n && y < n) to[y * n + x] = fivePoints(from, x, y, n);
 }
 
+template <void (*kernel)(const float*, float*, int)>
+void onPlane(const float* from, float* to, int n) {
+  kernel<<<dim3(blocksFor(n, blockWidth), blocksFor(n, blockHeight)), dim3(blockWidth, blockHeight)>>>(from,
+                                                                                                       to, n);
+}
+
+Step stencil2dStep(int n) {
+  return backAndForth(n * n, n, onPlane<relaxPlane>);
+}
+
 Outcome stencil2d(Problem problem) {
   const int n = problem.size;
-  const dim3 grid(blocksFor(n, blockWidth), blocksFor(n, blockHeight)), block(blockWidth, blockHeight);
   return stepGrid(
-      n * n, problem.steps, 0,
-      [&](const float* from, float* to) { relaxPlane<<<grid, block>>>(from, to, n); },
+      n * n, problem.steps, 0, [&](const float* from, float* to) { onPlane<relaxPlane>(from, to, n); },
       [&](const float* from, int cell) { return fivePoints(from, cell % n, cell / n, n); });
 }
 
@@ -57,13 +65,20 @@ __global__ void relaxCube(const float* from, float* to, int n) {
   if (x < n && y < n && z < n) to[(z * n + y) * n + x] = sevenPoints(from, x, y, z, n);
 }
 
-Outcome stencil3d(Problem problem) {
-  const int n = problem.size;
+void relaxOnce(const float* from, float* to, int n) {
   const dim3 block(blockWidth, 4, 2),
       grid(blocksFor(n, block.x), blocksFor(n, block.y), blocksFor(n, block.z));
+  relaxCube<<<grid, block>>>(from, to, n);
+}
+
+Step stencil3dStep(int n) {
+  return backAndForth(n * n * n, n, relaxOnce);
+}
+
+Outcome stencil3d(Problem problem) {
+  const int n = problem.size;
   return stepGrid(
-      n * n * n, problem.steps, 0,
-      [&](const float* from, float* to) { relaxCube<<<grid, block>>>(from, to, n); },
+      n * n * n, problem.steps, 0, [&](const float* from, float* to) { relaxOnce(from, to, n); },
       [&](const float* from, int cell) {
         return sevenPoints(from, cell % n, cell / n % n, cell / n / n, n);
       });
@@ -90,16 +105,18 @@ __global__ void convolve(const float* from, float* to, int n) {
   if (x < n && y < n) to[y * n + x] = filtered(from, filter, x, y, n);
 }
 
+Step convolutionStep(int n) {
+  return backAndForth(n * n, n, onPlane<convolve>);
+}
+
 // Each step filters the result of the one before.
 Outcome convolution(Problem problem) {
   const int n = problem.size;
   float weights[taps * taps];
   for (int tap = 0; tap < taps * taps; ++tap) weights[tap] = (1 + tap % 4) / 64.0F;
   check(cudaMemcpyToSymbol(filter, weights, sizeof weights));
-  const dim3 grid(blocksFor(n, blockWidth), blocksFor(n, blockHeight)), block(blockWidth, blockHeight);
   return stepGrid(
-      n * n, problem.steps, 1e-5,
-      [&](const float* from, float* to) { convolve<<<grid, block>>>(from, to, n); },
+      n * n, problem.steps, 1e-5, [&](const float* from, float* to) { onPlane<convolve>(from, to, n); },
       [&](const float* from, int cell) { return filtered(from, weights, cell % n, cell / n, n); });
 }
 
@@ -131,22 +148,37 @@ void transformOnCpu(const float* points, std::complex<double>* result, int count
   }
 }
 
+int pointsFor(int size) {
+  return std::bit_ceil<unsigned>(std::max(size, 2));
+}
+
+// Returns the one of the two arrays that holds the result.
+template <typename Array>
+Array& transform(const float* signal, Array& first, Array& second, int n) {
+  int length = 1;
+  const auto pass = [&](const float* from, float* to) {
+    joinTransforms<<<blocksFor(n / 2), threadsPerBlock>>>(reinterpret_cast<const float2*>(from),
+                                                          reinterpret_cast<float2*>(to), length, n / 2);
+    length *= 2;
+  };
+  pass(signal, first);
+  return alternate(first, second, std::countr_zero<unsigned>(n) - 1, pass);
+}
+
+Step fftStep(int size) {
+  const int n = pointsFor(size);
+  return [n, signal = resident(2 * n), first = resident(2 * n), second = resident(2 * n)] {
+    transform(signal, first, second, n);
+  };
+}
+
 Outcome fft(Problem problem) {
-  const int n = std::bit_ceil<unsigned>(std::max(problem.size, 2));
+  const int n = pointsFor(problem.size);
   const Managed<float> signal(2 * n, smallNumber), first(2 * n), second(2 * n);
   std::vector<std::complex<double>> expected(n);
   transformOnCpu(signal, expected.data(), n, 1);
-  const auto pass = [&](const float* from, float* to, int length) {
-    joinTransforms<<<blocksFor(n / 2), threadsPerBlock>>>(reinterpret_cast<const float2*>(from),
-                                                          reinterpret_cast<float2*>(to), length, n / 2);
-  };
   const Managed<float>* result = &first;
-  for (int step = 0; step < problem.steps; ++step) {
-    int length = 1;
-    pass(signal, first, length);
-    result = &alternate(first, second, std::countr_zero<unsigned>(n) - 1,
-                        [&](const float* from, float* to) { pass(from, to, length *= 2); });
-  }
+  for (int step = 0; step < problem.steps; ++step) result = &transform(signal, first, second, n);
   return result->compare(
       [&](std::size_t i) { return i % 2 == 0 ? expected[i / 2].real() : expected[i / 2].imag(); },
       1e-4 * std::sqrt(n));
@@ -183,20 +215,31 @@ __global__ void mergeInTiles(unsigned* keys, int shortest, int longest) {
   for (int i = threadIdx.x; i < keysPerTile; i += threadsPerBlock) keys[offset + i] = held[i];
 }
 
+void sortKeys(unsigned* keys, int n) {
+  const int tiles = n / keysPerTile;
+  mergeInTiles<<<tiles, threadsPerBlock>>>(keys, 2, keysPerTile);
+  for (int length = 2 * keysPerTile; length <= n; length *= 2) {
+    for (int distance = length / 2; distance >= keysPerTile; distance /= 2) {
+      mergeAcrossTiles<<<tiles, threadsPerBlock>>>(keys, distance, length);
+    }
+    mergeInTiles<<<tiles, threadsPerBlock>>>(keys, length, length);
+  }
+}
+
+int keysFor(int size) {
+  return std::bit_ceil<unsigned>(std::max(size, keysPerTile));
+}
+
+Step sortStep(int size) {
+  return [n = keysFor(size), keys = resident<unsigned>(keysFor(size))] { sortKeys(keys, n); };
+}
+
 Outcome sort(Problem problem) {
-  const int n = std::bit_ceil<unsigned>(std::max(problem.size, keysPerTile)), tiles = n / keysPerTile;
+  const int n = keysFor(problem.size);
   const Managed<unsigned> keys(n, [](std::size_t i) { return noise(i, ~0U); });
   std::vector<unsigned> expected = keys.copy();
   std::sort(expected.begin(), expected.end());
-  for (int step = 0; step < problem.steps; ++step) {
-    mergeInTiles<<<tiles, threadsPerBlock>>>(keys, 2, keysPerTile);
-    for (int length = 2 * keysPerTile; length <= n; length *= 2) {
-      for (int distance = length / 2; distance >= keysPerTile; distance /= 2) {
-        mergeAcrossTiles<<<tiles, threadsPerBlock>>>(keys, distance, length);
-      }
-      mergeInTiles<<<tiles, threadsPerBlock>>>(keys, length, length);
-    }
-  }
+  for (int step = 0; step < problem.steps; ++step) sortKeys(keys, n);
   return keys.compare([&](std::size_t i) { return expected[i]; });
 }
 

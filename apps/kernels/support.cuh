@@ -79,6 +79,23 @@ class Managed {
   std::size_t count_;
 };
 
+// Zeros that stay on the devices until the program ends.
+template <typename Element = float>
+Element* resident(std::size_t count) {
+  Element* elements = nullptr;
+  check(cudaMalloc(&elements, count * sizeof(Element)));
+  check(cudaMemset(elements, 0, count * sizeof(Element)));
+  return elements;
+}
+
+// Each step is `launch(from, to, n)` on the result of the one before.
+inline Step backAndForth(std::size_t count, int n, void (*launch)(const float*, float*, int)) {
+  return [=, from = resident(count), to = resident(count)]() mutable {
+    launch(from, to, n);
+    std::swap(from, to);
+  };
+}
+
 // Runs `step(from, to)` back and forth between two arrays. Returns the one that was written last.
 template <typename Array, typename Step>
 Array& alternate(Array& first, Array& second, int steps, Step step) {

@@ -16,6 +16,36 @@ typedef struct {
 /* "adsmVirtualConfigure": called before cuInit. */
 typedef void (*adsmVirtualConfigureFunction)(const adsmVirtualMachine* machine);
 
+/* What the host does between driver calls, and the amount that goes with it. */
+typedef enum {
+  adsmVirtualCalled,    /* calls of the runtime */
+  adsmVirtualFaulted,   /* page faults, from the signal to the return */
+  adsmVirtualProtected, /* the pages, of any size, of one change of protection */
+  adsmVirtualStaged,    /* bytes that the CPU copies */
+  adsmVirtualWoken      /* the waking of a lane's thread */
+} adsmVirtualCost;
+
+/* The calling thread's modelled clock, in nanoseconds. Safe in a signal handler. */
+typedef struct {
+  uint64_t (*now)(void);
+  /* Whether the thread's processor time counts from here on. Returns whether it did. */
+  int (*setProgramRuns)(int runs);
+  int (*setFree)(int isFree); /* whether nothing that it does is charged; likewise */
+  void (*charge)(adsmVirtualCost what, uint64_t amount);
+  /* Sets the clock, which then ignores all other threads until `resume`. */
+  void (*beginLane)(uint64_t time);
+  void (*resume)(uint64_t time); /* moves the clock forward to `time`, if it is behind */
+} adsmVirtualClock;
+
+/* "adsmVirtualModel": called before cuInit, with a built-in profile's name or the path of a file. NULL if
+ * that cannot be used, and adsmVirtualLastFailure says why. */
+typedef const adsmVirtualClock* (*adsmVirtualModelFunction)(const char* profile);
+
+/* "adsmVirtualSkipWork": from this call on, with a model, work takes its modelled time but is not done. No
+ * byte is copied, and a kernel runs only its sample of thread blocks. So that nobody takes the outcome for a
+ * result, a copy to the host fails, and this cannot be undone. */
+typedef void (*adsmVirtualSkipWorkFunction)(void);
+
 /* "adsmVirtualRemoteBytes": bytes that kernels have read or written in another device's memory. */
 typedef uint64_t (*adsmVirtualRemoteBytesFunction)(void);
 

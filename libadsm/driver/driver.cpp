@@ -41,6 +41,15 @@ adsmError_t codeFor(CUresult result) {
   }
 }
 
+os::Library loadVirtual(const std::string& path) {
+  std::string failure;
+  const std::optional<os::Library> library = os::Library::open(path, failure);
+  if (!library || library->find<adsmVirtualModelFunction>("adsmVirtualModel") == nullptr) {
+    throw Error(adsmErrorDriver, fmt::format("cannot load the virtual GPUs from {}: {}", path, failure));
+  }
+  return *library;
+}
+
 }  // namespace
 
 std::unique_ptr<Driver> Driver::openNvidia(std::string& absence) {
@@ -72,18 +81,21 @@ std::unique_ptr<Driver> Driver::openNvidia(std::string& absence) {
 }
 
 std::unique_ptr<Driver> Driver::openVirtual(const std::string& path, const adsmVirtualMachine& machine) {
-  std::string failure;
-  const std::optional<os::Library> library = os::Library::open(path, failure);
-  const auto configure =
-      library ? library->find<adsmVirtualConfigureFunction>("adsmVirtualConfigure") : nullptr;
-  if (configure == nullptr) {
-    throw Error(adsmErrorDriver, fmt::format("cannot load the virtual GPUs from {}: {}", path, failure));
-  }
-  configure(&machine);
-  std::unique_ptr<Driver> driver(new Driver(*library));
+  const os::Library library = loadVirtual(path);
+  library.find<adsmVirtualConfigureFunction>("adsmVirtualConfigure")(&machine);
+  std::unique_ptr<Driver> driver(new Driver(library));
   const CUresult result = driver->initialise();
   if (result != CUDA_SUCCESS) throw driver->errorFor(result, "start the virtual GPUs");
   return driver;
+}
+
+void Driver::startModel(const std::string& path, const std::string& profile) {
+  const os::Library library = loadVirtual(path);
+  clock::modelled = library.find<adsmVirtualModelFunction>("adsmVirtualModel")(profile.c_str());
+  if (clock::modelled != nullptr) return;
+  throw Error(adsmErrorInvalidSetting,
+              fmt::format("ADSM_MODEL={} cannot be used: {}", profile,
+                          library.find<adsmVirtualLastFailureFunction>("adsmVirtualLastFailure")()));
 }
 
 CUresult Driver::initialise() {
@@ -139,6 +151,7 @@ void Driver::forgetCurrent() {
 }
 
 std::uint64_t Driver::now() const {
+  if (isModelled()) return clock::moment();
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "libadsm/driver/clock.hpp"
 #include "libadsm/driver/error.hpp"
 #include "os/library.hpp"
 
@@ -21,6 +22,9 @@ class Driver {
   static std::unique_ptr<Driver> openNvidia(std::string& absence);
   // `path` is the virtual GPUs' library.
   static std::unique_ptr<Driver> openVirtual(const std::string& path, const adsmVirtualMachine& machine);
+
+  // Starts the clock of the virtual GPUs, which may be opened later.
+  static void startModel(const std::string& path, const std::string& profile);
 
 #define ADSM_ENTRY_POINT(name, version) PFN_cu##name##_v##version name = nullptr;
 #include "libadsm/driver/entry_points.def"
@@ -40,7 +44,7 @@ class Driver {
 
   // Nanoseconds on the calling thread's clock. Safe in a signal handler.
   std::uint64_t now() const;
-  bool isModelled() const { return false; }
+  bool isModelled() const { return clock::modelled != nullptr; }
 
   bool isVirtual() const { return library_.find<void*>("adsmVirtualConfigure") != nullptr; }  // for labels
   std::uint64_t remoteBytes() const;  // 0 from a driver that does not count them

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "libadsm/driver/clock.hpp"
 #include "libadsm/memory/preloaded_heap.hpp"
 #include "os/signals.hpp"
 #include "os/sparse_memory.hpp"
@@ -72,6 +73,11 @@ bool Arena::protect(Range pages, Protection protection) {
   for (const std::uint64_t border : {pages.begin, pages.end}) {
     huge_.update(Range{border, border}.roundedOut(os::hugePageBytes),
                  [](Huge huge) { return huge == Huge::whole ? Huge::broken : huge; });
+  }
+  if (driver::clock::modelled != nullptr) {
+    const std::uint64_t huge = huge_.where(pages, [](Huge state) { return state == Huge::whole; }).bytes();
+    driver::clock::charge(adsmVirtualProtected,
+                          huge / os::hugePageBytes + (pages.size() - huge) / os::pageBytes());
   }
   return true;
 }

@@ -36,6 +36,7 @@ struct Request {
   std::atomic<std::uint32_t> state = unused;
   os::Fault fault;
   std::uint64_t straddled = 0;  // an address on another page that the same instruction has just faulted at
+  std::atomic<std::uint64_t> moment = 0;  // of the fault, and then of its end
   Request* next = nullptr;
   std::atomic<bool> behindSignallingKernel = false;
 
@@ -115,7 +116,10 @@ void FaultServer::run() {
       // One fault may wait for a long kernel, and must not hold up the others.
       if (--idle_ == 0) addThread();
       lock.lock();
+      driver::clock::resume(request.moment);
+      driver::clock::charge(adsmVirtualFaulted);
       served = serve(request, lock);
+      request.moment = driver::clock::moment();
     } catch (const std::exception& error) {
       os::die(fmt::format("the program touched shared memory at {:#x}, whose content is lost: {}",
                           request.fault.address, error.what())
@@ -193,6 +197,7 @@ bool onFault(const os::Fault& fault) {
         "can be served; use ordinary memory there, or adsmHostAccessBegin");
   }
 
+  const driver::clock::InRuntime notTheProgramsTime;
   const trace::Span stalled(trace::Activity::fault,
                             fault.access == os::Fault::Access::write ? "write fault" : "read fault",
                             fault.address);
@@ -200,6 +205,7 @@ bool onFault(const os::Fault& fault) {
   Request& request = server->newRequest();
   const std::uint32_t taken = request.state;
   request.fault = fault;
+  request.moment = driver::clock::moment();
   request.straddled = 0;
   if (previous.instruction == fault.instruction &&
       Range{fault.address, fault.address + 1}.widened(widestAccess).contains(previous.address) &&
@@ -221,6 +227,7 @@ bool onFault(const os::Fault& fault) {
     }
     os::sleepWhile(request.state, taken);
   }
+  driver::clock::resume(request.moment);
   if (request.state != taken - Request::taken + Request::refused) return true;
   request.recycle();
   adsmInternalOnRealFault();

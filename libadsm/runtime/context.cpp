@@ -64,6 +64,7 @@ Context* makeContext() {
     if (*file != "-") *file = statisticsPath(*file);
   }
 
+  startModel(settings);
   trace::startClock();
   if (!settings.traceFile.empty()) {
     trace::timeline = new trace::Timeline;
@@ -120,6 +121,7 @@ Context* startedContext() {
 Session::Session(Needs needs, trace::Activity activity)
     : context_(context()), span_(activity), lock_(context_.mutex) {
   driver::Driver::forgetCurrent();
+  driver::clock::charge(adsmVirtualCalled);
   if (needs == Needs::memory) return;
   if (context_.isForkedChild) {
     throw Error(adsmErrorNotSupported,
@@ -144,6 +146,7 @@ Session::~Session() {
   }
   // Foreign code runs in whatever context is current.
   if (context_.streams && machine().size() > 1) machine()[0].use();
+  driver::clock::charge(adsmVirtualCalled, 0);  // it may have waited for another thread
 }
 
 void configure(const std::string& name, const std::string& value) {

@@ -98,6 +98,7 @@ class Session {
  private:
   const memory::PrivateAllocations keptOutOfThePreloadedHeap_;
   Context& context_;
+  const driver::clock::InRuntime notTheProgramsTime_;
   trace::Span span_;
   transfer::Lock lock_;
 };

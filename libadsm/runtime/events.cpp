@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "libadsm/runtime/context.hpp"
+#include "os/signals.hpp"
 
 namespace adsm::runtime {
 namespace {
@@ -110,6 +111,9 @@ float elapsedMilliseconds(CUevent start, CUevent end) {
   if (!isDone(*findEvent(session, start)) || !isDone(*findEvent(session, end))) {
     throw Error(adsmErrorNotReady, "an event has not happened yet");
   }
+  if (static std::atomic_flag told; session.machine().driver().isModelled() && !told.test_and_set())
+    os::say(fmt::format("the times between events are modelled ({}), not measured", session->settings.model)
+                .c_str());
   float milliseconds = 0;
   session.machine().check(session.machine()[0].use().EventElapsedTime(&milliseconds, start, end),
                           "time two events");

@@ -140,6 +140,12 @@ constexpr std::array table{
               settings.virtualCheckSeed = parseCount(value);
               return settings.virtualCheckSeed || lowered(value) == "off";
             }},
+    Setting{"ADSM_MODEL", "--model", "off", "off, pcie2, pcie5, nvlink8, nvlink16 or the path of a profile",
+            "The machine whose times the virtual GPUs model",
+            [](Settings& settings, const std::string& value) {
+              settings.model = lowered(value) == "off" ? "" : value;
+              return true;
+            }},
     Setting{"ADSM_VERIFY", "--verify", "off", "off or on",
             "Also runs each launch on one device with the analysis off, and reports a byte that differs",
             [](Settings& settings, const std::string& value) {

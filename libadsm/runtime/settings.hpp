@@ -30,6 +30,7 @@ struct Settings {
   std::uint64_t virtualMemory = 0;
   bool virtualPeerAccess = true;
   std::optional<std::uint64_t> virtualCheckSeed;
+  std::string model;  // a profile's name or path; empty: none
   bool verify = false;
   std::string explainFile;       // "-": stderr
   std::string memoryReportFile;  // "-": stderr

@@ -16,16 +16,20 @@
 namespace adsm::runtime {
 namespace {
 
-std::unique_ptr<driver::Driver> openVirtual(const Settings& settings, std::size_t devices) {
+std::string virtualLibrary() {
   const std::filesystem::path folder =
-      os::fileHolding(reinterpret_cast<const void*>(&openVirtual)).parent_path();
+      os::fileHolding(reinterpret_cast<const void*>(&virtualLibrary)).parent_path();
   const std::filesystem::path built = folder / "vgpu/device/libadsm-vgpu.so";
+  return exists(built) ? built : folder / "adsm/libadsm-vgpu.so";
+}
+
+std::unique_ptr<driver::Driver> openVirtual(const Settings& settings, std::size_t devices) {
   const adsmVirtualMachine machine{.devices = static_cast<std::uint32_t>(devices),
                                    .peerAccess = settings.virtualPeerAccess,
                                    .memoryBytes = settings.virtualMemory,
                                    .checking = settings.virtualCheckSeed.has_value(),
                                    .seed = settings.virtualCheckSeed.value_or(0)};
-  return driver::Driver::openVirtual(exists(built) ? built : folder / "adsm/libadsm-vgpu.so", machine);
+  return driver::Driver::openVirtual(virtualLibrary(), machine);
 }
 
 std::unique_ptr<transfer::Machine> openMachine(const Settings& settings) {
@@ -35,6 +39,8 @@ std::unique_ptr<transfer::Machine> openMachine(const Settings& settings) {
   std::string absence;
   if (settings.devices.kind == Kind::virtualGpus) {
     driver = openVirtual(settings, ordinals.size());
+  } else if (!settings.model.empty()) {
+    driver = openVirtual(settings, 2);
   } else if (driver = driver::Driver::openNvidia(absence);
              driver && settings.devices.kind == Kind::automatic) {
     int present = 0;
@@ -67,6 +73,15 @@ const adsmProtocol& chooseProtocol(const std::string& nameOrPath) {
   return loadPlugIn(nameOrPath);
 }
 
+void startModel(const Settings& settings) {
+  if (settings.model.empty()) return;
+  if (settings.devices.kind == DeviceChoice::Kind::cuda) {
+    throw Error(adsmErrorInvalidSetting,
+                "ADSM_MODEL times virtual GPUs, and ADSM_DEVICES asks for real ones; use virtual:N");
+  }
+  driver::Driver::startModel(virtualLibrary(), settings.model);
+}
+
 void startDevices(Context& context) {
   context.machine = openMachine(context.settings);
   transfer::Machine& machine = *context.machine;
@@ -78,7 +93,6 @@ void startDevices(Context& context) {
   machine.explainFailure = [&context](const Error& error) { return explainFailure(context, error); };
   context.coherence.attach(machine, spreadFrom(context.settings), context.counters);
   context.counters.deviceCount = machine.size();
-  trace::followClockOf(machine.driver());
   if (trace::timeline != nullptr) {
     machine.timers.emplace(machine);
     // Only now, so that it comes before the driver's own handlers.

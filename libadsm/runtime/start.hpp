@@ -10,6 +10,7 @@
 namespace adsm::runtime {
 
 const adsmProtocol& chooseProtocol(const std::string& nameOrPath);
+void startModel(const Settings& settings);  // if there is one; before all that takes time
 void startDevices(Context& context);
 
 }  // namespace adsm::runtime

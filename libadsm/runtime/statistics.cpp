@@ -25,10 +25,8 @@ Counters countersNow(const Session& session) {
   using enum trace::Activity;
   Counters counters = session->counters;
   counters.size = sizeof counters;
-  if (session->machine) {
-    counters.remoteBytes = session.machine().driver().remoteBytes();
-    counters.isModelled = session.machine().driver().isModelled() ? 1 : 0;
-  }
+  if (session->machine) counters.remoteBytes = session.machine().driver().remoteBytes();
+  counters.isModelled = session->settings.model.empty() ? 0 : 1;
   counters.nanoseconds = trace::now();
   counters.faultNanoseconds = nanosecondsIn(fault);
   counters.waitNanoseconds = nanosecondsIn(wait);
@@ -59,11 +57,11 @@ std::string asJson(const Counters& counters, const char* clock, std::string_view
 
 std::string machineAsJson(const Session& session) {
   const bool started = session->streams != nullptr;
-  const bool modelled = started && session.machine().driver().isModelled();
+  const std::string& model = session->settings.model;
   return fmt::format(R"({{"name": {}, "virtual": {}, "model": {}, "protocol": {}}})",
                      started ? jsonString(session.machine()[0].info().name) : "null",
-                     started && session.machine().driver().isVirtual(), modelled ? jsonString("") : "null",
-                     jsonString(session->settings.protocol));
+                     started && session.machine().driver().isVirtual(),
+                     model.empty() ? "null" : jsonString(model), jsonString(session->settings.protocol));
 }
 
 std::string allAsJson(const Session& session, const Counters& counters) {

@@ -44,9 +44,11 @@ void runHostTasks(Stream& stream) {
     session.lock().unlock();
     {
       const memory::PrivateAllocations asInTheProgram(false);
+      const driver::clock::InProgram programsTime;
       std::exchange(task.function, nullptr)(failure ? &*failure : nullptr);
     }
     session.lock().lock();
+    driver::clock::charge(adsmVirtualCalled);
     task.done = true;
     stream.tasks.pop_front();
     session->hostTaskEnded.notify_all();

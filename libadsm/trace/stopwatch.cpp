@@ -5,14 +5,13 @@
 #include <atomic>
 #include <chrono>
 
-#include "libadsm/driver/driver.hpp"
+#include "libadsm/driver/clock.hpp"
 #include "libadsm/trace/timeline.hpp"
 #include "os/process.hpp"
 
 namespace adsm::trace {
 namespace {
 
-std::atomic<const driver::Driver*> model = nullptr;
 std::atomic<std::uint64_t> origin = 0;
 std::array<std::atomic<std::uint64_t>, static_cast<int>(Activity::none)> totals{};
 
@@ -23,9 +22,8 @@ struct ThreadState {
 [[gnu::tls_model("initial-exec")]] thread_local ThreadState thisThread;
 
 std::uint64_t reading() {
-  const driver::Driver* driver = model.load(std::memory_order_acquire);
-  return driver != nullptr
-             ? driver->now()
+  return driver::clock::modelled != nullptr
+             ? driver::clock::moment()
              : std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
@@ -42,12 +40,6 @@ std::uint64_t now() {
 void startClock() {
   origin = reading();
   for (std::atomic<std::uint64_t>& total : totals) total = 0;
-}
-
-void followClockOf(const driver::Driver& driver) {
-  if (!driver.isModelled()) return;
-  model = &driver;
-  startClock();
 }
 
 std::uint64_t nanosecondsIn(Activity activity) {

@@ -4,17 +4,11 @@
 
 #include <cstdint>
 
-namespace adsm::driver {
-class Driver;
-}
-
 namespace adsm::trace {
 
 // Nanoseconds since the runtime started.
 std::uint64_t now();
 void startClock();
-// A modelled clock starts again from 0, and so do the totals.
-void followClockOf(const driver::Driver& driver);
 
 enum class Activity : std::uint8_t {
   fault,

@@ -39,7 +39,10 @@ class Feeder {
     std::uint64_t before = 0;  // how many came before these
     std::atomic<std::uint64_t> made = 0;
     std::atomic_flag taken;
+    std::vector<std::uint64_t> moments;  // on a modelled clock: the lane's start, and the end of each call
   };
+  void workInModelledLanes();
+  void resumeLane(const Lane& lane, Submission after) const;
   void work(bool isCaller);
   bool advance(Lane& lane);
 

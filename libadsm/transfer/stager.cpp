@@ -72,6 +72,7 @@ void Stager::drain(const Batch& batch) {
 
 void Stager::copyOnHost(Side to, Side from, std::uint64_t width, std::uint64_t rows) {
   const std::uint64_t bytes = width * rows;
+  driver::clock::charge(adsmVirtualStaged, bytes);
   std::atomic<std::uint64_t> taken = 0;
   const auto work = [&] {
     for (std::uint64_t done = 0; (done = taken.fetch_add(bytesPerTurn)) < bytes;) {

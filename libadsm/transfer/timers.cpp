@@ -20,6 +20,7 @@ constexpr std::size_t mostRunning = 4096, worthCollecting = 64;
 }  // namespace
 
 Timers::Timers(Machine& machine) : machine_(machine) {
+  const driver::clock::Watching watching;
   for (const Device& device : machine) {
     DeviceState& state = devices_[device.index()];
     state.anchor = stamp(device.stamps());
@@ -29,12 +30,14 @@ Timers::Timers(Machine& machine) : machine_(machine) {
 }
 
 bool Timers::canAfford() {
-  return timed_ < timedAtOnce + (std::chrono::steady_clock::now() - started_) / oneMoreEvery;
+  return machine_.driver().isModelled() ||
+         timed_ < timedAtOnce + (std::chrono::steady_clock::now() - started_) / oneMoreEvery;
 }
 
 CUevent Timers::stamp(const Queue& queue) {
   const Device& device = queue.device();
   std::vector<CUevent>& spare = devices_[device.index()].spare;
+  const driver::clock::Watching watching;
   CUevent event = nullptr;
   if (spare.empty()) {
     machine_.driver().makeCurrent(device.context());
@@ -44,6 +47,7 @@ CUevent Timers::stamp(const Queue& queue) {
     spare.pop_back();
   }
   device.submit("record an event", [event, stream = queue.stream()](const driver::Driver& driver) {
+    const driver::clock::Watching alsoLater;
     return driver.EventRecord(event, stream);
   });
   return event;
@@ -74,6 +78,7 @@ bool Timers::read(DeviceState& state, Running& work) {
 }
 
 void Timers::collect(bool howeverFew) {
+  const driver::clock::Watching watching;
   for (const Device& device : machine_) {
     DeviceState& state = devices_[device.index()];
     if (state.running.size() < (howeverFew ? 1 : worthCollecting)) continue;
@@ -87,6 +92,7 @@ void Timers::collect(bool howeverFew) {
 }
 
 void Timers::finish() {
+  const driver::clock::Watching watching;
   for (const Device& device : machine_) {
     DeviceState& state = devices_[device.index()];
     device.use();

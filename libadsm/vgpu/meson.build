@@ -1,2 +1,3 @@
 subdir('engine')
+subdir('model')
 subdir('device')

@@ -21,8 +21,8 @@ matches_one_device() {
   done
 }
 
-@test "all fourteen kernels agree with the CPU on one device" {
-  [[ $(grep -c ' 0 of [1-9][0-9]* values differ' "$BATS_FILE_TMPDIR/one_device") == 14 ]]
+@test "all fifteen kernels agree with the CPU on one device" {
+  [[ $(grep -c ' 0 of [1-9][0-9]* values differ' "$BATS_FILE_TMPDIR/one_device") == 15 ]]
 }
 
 @test "split over devices with peer access, the kernels give the same bits" { matches_one_device on; }

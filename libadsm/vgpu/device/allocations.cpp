@@ -9,6 +9,8 @@
 namespace adsm::vgpu::device {
 namespace {
 
+using model::Profile;
+
 auto& handles() {
   return immortal<HandleTable<CUmemGenericAllocationHandle, Pages>>("allocation handle",
                                                                     CUDA_ERROR_INVALID_VALUE);
@@ -48,7 +50,7 @@ void drainBeforeFreeing(std::uint64_t address) {
   std::optional<unsigned> owner;
   if (const Lease region = all.memory.find(address)) owner = region->owner();
   for (const auto& context : all.contexts) {
-    if (!owner || owner == context->device) all.scheduler.wait(all.scheduler.outstanding(*context));
+    if (!owner || owner == context->device) all.drain(*context);
   }
 }
 
@@ -64,6 +66,7 @@ CUresult calls::MemAlloc(CUdeviceptr* address, std::size_t bytes) {
   require(bytes != 0, "the size is 0");
   CUdeviceptr& result = output(address);
   result = machine().memory.allocate(context.device, bytes);
+  for (const auto cost : {&Profile::createUs, &Profile::mapUs, &Profile::setAccessUs}) charge(cost);
   return CUDA_SUCCESS;
 }
 
@@ -72,6 +75,7 @@ CUresult calls::MemFree(CUdeviceptr address) {
   if (address == 0) return CUDA_SUCCESS;
   drainBeforeFreeing(address);
   require(machine().memory.remove(address, Region::Kind::allocation), "that is not from cuMemAlloc");
+  charge(&Profile::unmapUs);
   return CUDA_SUCCESS;
 }
 
@@ -82,6 +86,7 @@ CUresult calls::MemHostAlloc(void** pointer, std::size_t bytes, unsigned flags) 
   require((flags & ~known) == 0, "no such flag");
   void*& result = output(pointer);
   result = bytes == 0 ? nullptr : reinterpret_cast<void*>(machine().memory.allocatePinned(bytes));
+  chargeForPinning(bytes);
   return CUDA_SUCCESS;
 }
 
@@ -104,6 +109,7 @@ CUresult calls::MemHostRegister(void* start, std::size_t bytes, unsigned flags) 
   require(start != nullptr && bytes != 0 && bytes < displacement(), "the range is null, empty or too large");
   machine().memory.registerHost(
       start, bytes, (flags & CU_MEMHOSTREGISTER_READ_ONLY) != 0 ? Access::read : Access::readWrite);
+  chargeForPinning(bytes);
   return CUDA_SUCCESS;
 }
 
@@ -179,7 +185,7 @@ CUresult calls::MemMap(CUdeviceptr address, std::size_t bytes, std::size_t offse
 }
 
 CUresult calls::MemUnmap(CUdeviceptr address, std::size_t bytes) {
-  machine().memory.unmap(address, bytes);
+  charge(&Profile::unmapUs, static_cast<double>(machine().memory.unmap(address, bytes)));
   return CUDA_SUCCESS;
 }
 
@@ -191,7 +197,9 @@ CUresult calls::MemSetAccess(CUdeviceptr address, std::size_t bytes, const CUmem
   for (const CUmemAccessDesc& description : std::span(descriptions, count)) {
     requests.push_back({deviceAt(description.location), accessFor(description.flags)});
   }
-  all.memory.setAccess(address, bytes, requests, all.configuration.peerAccess != 0);
+  const std::size_t mappings =
+      all.memory.setAccess(address, bytes, requests, all.configuration.peerAccess != 0);
+  charge(&Profile::setAccessUs, static_cast<double>(mappings * count));
   return CUDA_SUCCESS;
 }
 

@@ -6,6 +6,7 @@
 #include "libadsm/vgpu/device/array.hpp"
 #include "libadsm/vgpu/device/calls.hpp"
 #include "libadsm/vgpu/device/machine.hpp"
+#include "libadsm/vgpu/model/host_clock.hpp"
 
 namespace adsm::vgpu::device {
 namespace {
@@ -43,6 +44,7 @@ struct End {
   std::shared_ptr<const void> owner;
 
   bool pageable() const { return regions.empty(); }
+  unsigned place() const { return pageable() ? model::host : regions.front()->owner().value_or(model::host); }
   std::byte* row(std::uint64_t slice, std::uint64_t row) const {
     return start + slice * slicePitch + row * pitch;
   }
@@ -142,8 +144,15 @@ End stage(const End& from, const Box& box) {
   return staged;
 }
 
+OperationRef submit(const StreamRef& stream, const Box& box, std::function<void()> work) {
+  Machine& all = machine();
+  return skipsWork ? all.scheduler.mark(stream) : all.scheduler.submit(stream, std::move(work), box.cost());
+}
+
 // As with NVIDIA's driver, the call is done with pageable memory when it returns.
-CUresult copy(const Place& target, const Place& source, const Box& box, CUstream handle) {
+CUresult copy(const Place& target, const Place& source, const Box& box, CUstream handle,
+              bool continuesBatch = false) {
+  Machine& all = machine();
   const StreamRef stream = streamForWork(handle);
   if (box.empty()) return CUDA_SUCCESS;
   End to = resolve(target, box, *stream, Access::readWrite);
@@ -151,12 +160,23 @@ CUresult copy(const Place& target, const Place& source, const Box& box, CUstream
   const bool stages =
       from.pageable() && !to.pageable() && (machine().checking() || box.bytes() <= stagedBytes);
   const bool blocks = !stages && (from.pageable() || to.pageable());
+  const model::Transfer transfer = {.from = from.place(),
+                                    .to = to.place(),
+                                    .bytes = box.bytes(),
+                                    .rows = box.rows * box.slices,
+                                    .pageable = blocks,
+                                    .continuesBatch = continuesBatch};
+  require(!skipsWork || transfer.to != model::host, "work is being skipped, so there is no result to read",
+          CUDA_ERROR_NOT_PERMITTED);
   if (stages) from = stage(from, box);
-  Scheduler& scheduler = machine().scheduler;
-  const OperationRef operation = scheduler.submit(
-      stream, [to = std::move(to), from = std::move(from), box] { moveBytes(to, from, box); }, box.cost());
+  if (stages && all.timing)
+    model::host_clock::spend(static_cast<double>(box.bytes()) / all.timing->profile.pageableBytesPerNs);
+  const OperationRef operation =
+      submit(stream, box, [to = std::move(to), from = std::move(from), box] { moveBytes(to, from, box); });
+  const TimedRef timed = all.timing ? all.timing->add(stream, transfer) : nullptr;
   if (blocks) {
-    scheduler.wait({operation});
+    all.scheduler.wait({operation});
+    if (timed) all.timing->waitFor({timed});
     stream->context->requireHealthy();
   }
   return CUDA_SUCCESS;
@@ -174,12 +194,13 @@ CUresult copyBox(const auto& it, const Context* to, const Context* from, CUstrea
 CUresult fill(const Place& target, unsigned char value, const Box& box, CUstream handle) {
   const StreamRef stream = streamForWork(handle);
   if (box.empty()) return CUDA_SUCCESS;
-  machine().scheduler.submit(
-      stream,
-      [to = resolve(target, box, *stream, Access::readWrite), value, box] {
-        for (std::uint64_t row = 0; row < box.rows; ++row) std::memset(to.row(0, row), value, box.rowBytes);
-      },
-      box.cost());
+  End to = resolve(target, box, *stream, Access::readWrite);
+  const model::Transfer transfer = {
+      .from = stream->context->device, .to = to.place(), .bytes = box.bytes(), .fills = true};
+  submit(stream, box, [to = std::move(to), value, box] {
+    for (std::uint64_t row = 0; row < box.rows; ++row) std::memset(to.row(0, row), value, box.rowBytes);
+  });
+  if (machine().timing) machine().timing->add(stream, transfer);
   return CUDA_SUCCESS;
 }
 
@@ -232,9 +253,9 @@ CUresult calls::MemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, std::size_t
               input(attributes).srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
           "virtual GPUs take a batch with one set of attributes, in stream order");
   // Backwards, since a batch promises no order.
-  while (count-- > 0) {
+  for (bool continues = false; count-- > 0; continues = true) {
     copy({.type = CU_MEMORYTYPE_UNIFIED, .device = to[count]},
-         {.type = CU_MEMORYTYPE_UNIFIED, .device = from[count]}, {bytes[count]}, stream);
+         {.type = CU_MEMORYTYPE_UNIFIED, .device = from[count]}, {bytes[count]}, stream, continues);
   }
   return CUDA_SUCCESS;
 }

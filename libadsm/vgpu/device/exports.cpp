@@ -13,6 +13,7 @@
 #include "libadsm/vgpu/device/calls.hpp"
 #include "libadsm/vgpu/device/machine.hpp"
 #include "libadsm/vgpu/device/observer.hpp"
+#include "libadsm/vgpu/model/host_clock.hpp"
 
 namespace adsm::vgpu::device {
 namespace {
@@ -79,12 +80,36 @@ class Metered {
   std::chrono::steady_clock::time_point start_;
 };
 
+template <auto>
+struct Call {};
+template <auto body, auto... others>
+constexpr bool isAmong = (std::is_same_v<Call<body>, Call<others>> || ...);
+
+// What a call costs whatever its arguments. The bodies charge the rest.
+template <auto body>
+constexpr double model::Profile::* costOf() {
+  using namespace calls;
+  using model::Profile;
+  if (isAmong<body, LaunchKernel, LaunchCooperativeKernel>) return &Profile::launchCallUs;
+  if (isAmong<body, MemcpyHtoDAsync, MemcpyDtoHAsync, MemcpyDtoDAsync, MemcpyPeerAsync, Memcpy2DAsync,
+              Memcpy3DAsync, Memcpy3DPeerAsync, MemcpyBatchAsync, MemsetD8Async, MemsetD2D8Async>)
+    return &Profile::copyCallUs;
+  if (isAmong<body, EventRecord, StreamWaitEvent, EventCreate, StreamCreateWithPriority>)
+    return &Profile::eventCallUs;
+  if (isAmong<body, EventQuery, StreamQuery, EventSynchronize, StreamSynchronize, CtxSynchronize,
+              EventElapsedTime>)
+    return &Profile::queryCallUs;
+  if (isAmong<body, MemCreate, Array3DCreate>) return &Profile::createUs;
+  return isAmong<body, MemMap> ? &Profile::mapUs : &Profile::otherCallUs;
+}
+
 template <auto body, typename... Arguments>
 CUresult guarded(Arguments... arguments) noexcept {
   // A real driver would deadlock on its own locks.
   if (insideCall) return fail(CUDA_ERROR_NOT_PERMITTED, "the driver is re-entered from a fault or a signal");
   const Metered metered;
   insideCall = true;
+  charge(costOf<body>());
   CUresult result = CUDA_SUCCESS;
   try {
     result = body(arguments...);
@@ -170,6 +195,20 @@ ADSM_EXPORT CUresult cuGetProcAddress_v2(const char* name, void** function, int 
 
 ADSM_EXPORT void adsmVirtualConfigure(const adsmVirtualMachine* machine) {
   configure(*machine);
+}
+
+ADSM_EXPORT const adsmVirtualClock* adsmVirtualModel(const char* profile) {
+  try {
+    startModel(profile);
+    return &adsm::vgpu::model::host_clock::interface();
+  } catch (...) {
+    reportException();
+    return nullptr;
+  }
+}
+
+ADSM_EXPORT void adsmVirtualSkipWork() {
+  skipsWork = adsm::vgpu::model::theProfile != nullptr;
 }
 
 ADSM_EXPORT std::uint64_t adsmVirtualRemoteBytes() {

@@ -6,6 +6,7 @@
 #include "libadsm/vgpu/device/machine.hpp"
 #include "libadsm/vgpu/device/module.hpp"
 #include "libadsm/vgpu/device/observer.hpp"
+#include "libadsm/vgpu/device/sampler.hpp"
 
 namespace adsm::vgpu::device {
 namespace {
@@ -51,7 +52,7 @@ void requireLegal(const Shape& shape, const LoadedFunction& function) {
           "the launch asks for more shared memory than the kernel's attribute allows");
   require(!shape.cooperative ||
               shape.grid.volume() <=
-                  properties::multiprocessors *
+                  machine().multiprocessors() *
                       blocksPerMultiprocessor(function, shape.block.volume(), shape.dynamicSharedBytes),
           "not all thread blocks can run at once", CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
 }
@@ -99,6 +100,13 @@ CUresult codeFor(KernelFailure::Kind kind) {
   }
 }
 
+struct KnownWork {
+  using Key = std::tuple<std::shared_ptr<const LoadedFunction>, unsigned, unsigned, unsigned, std::uint64_t,
+                         std::vector<std::byte>>;
+  std::mutex mutex;
+  std::map<Key, model::KernelWork> work;
+};
+
 struct QueuedLaunch {
   void operator()() const {
     Machine& all = machine();
@@ -118,12 +126,37 @@ struct QueuedLaunch {
       launch.envreg[1] = static_cast<std::uint32_t>(gridWorkspace->address >> 32);
       launch.envreg[2] = static_cast<std::uint32_t>(gridWorkspace->address);
     }
-    const std::optional<KernelFailure> failure = kernel->run(launch);
+    const std::optional<KernelFailure> failure = work ? runAndCount(launch, device) : kernel->run(launch);
     if (!failure) return;
     if (const std::optional<Failure> refusal = observer ? observer->refusal() : std::nullopt) {
       throw Failure(refusal->code(), failure->message + " (" + refusal->what() + ")");
     }
     throw Failure(codeFor(failure->kind), failure->message);
+  }
+
+  std::optional<KernelFailure> runAndCount(Launch launch, unsigned device) const {
+    // With work skipped, data stays as it is, and so does a launch's work.
+    static auto* const known = new KnownWork;
+    const KnownWork::Key key = {function,     shape.grid.x,         shape.grid.y,
+                                shape.grid.z, shape.block.volume(), arguments};
+    if (sample.alone) {
+      const std::lock_guard lock(known->mutex);
+      if (const auto found = known->work.find(key); found != known->work.end()) {
+        *work = found->second;
+        return std::nullopt;
+      }
+    }
+    Counts counts;
+    Sampler sampler(sample, launch.observer);
+    launch.counts = &counts;
+    launch.sample = &sample;
+    launch.observer = &sampler;
+    std::optional<KernelFailure> failure = kernel->run(launch, ofSample);
+    if (failure) return failure;
+    *work = sampler.workOf(launch, device);
+    const std::lock_guard lock(known->mutex);
+    if (sample.alone) known->work.emplace(key, *work);
+    return std::nullopt;
   }
 
   std::shared_ptr<const LoadedFunction> function;
@@ -133,7 +166,23 @@ struct QueuedLaunch {
   const Kernel* kernel = nullptr;  // the function's program owns it
   Buffer gridWorkspace;
   std::uint64_t sequence = 0;
+  // With a model:
+  std::shared_ptr<model::KernelWork> work;
+  Sample sample;
+  const Kernel* ofSample = nullptr;
 };
+
+// Watching an access takes some twenty times as long as making it.
+void prepareToCount(QueuedLaunch& queued) {
+  constexpr std::uint64_t oneIn = 32, fewest = 2, most = 64;
+  queued.work = std::make_shared<model::KernelWork>();
+  queued.sample =
+      Sampler::middleOf(queued.shape.grid, std::clamp(queued.shape.grid.volume() / oneIn, fewest, most));
+  queued.sample.alone = skipsWork;
+  queued.ofSample = &queued.function->module->program->kernel(queued.function->index, true);
+  require(!queued.sample.alone || !queued.ofSample->mayWait(),
+          "work is being skipped, and this kernel may wait for some", CUDA_ERROR_NOT_PERMITTED);
+}
 
 CUresult launch(CUfunction handle, const Shape& shape, CUstream streamHandle, void** values, void** extra) {
   Machine& all = machine();
@@ -149,11 +198,15 @@ CUresult launch(CUfunction handle, const Shape& shape, CUstream streamHandle, vo
   // will be any, since they also serve copies.
   queued.observed =
       all.checking() || all.memory.mixesOwners() || all.memory.leadsToPeer(queued.arguments, context->device);
-  queued.kernel = &function.module->program->kernel(function.index, queued.observed);
+  if (all.timing) prepareToCount(queued);
+  const bool allInSample = all.timing && (queued.sample.alone || queued.sample.extent == shape.grid);
+  queued.kernel = &function.module->program->kernel(function.index, queued.observed || allInSample);
   if (shape.cooperative)
     queued.gridWorkspace = all.memory.allocateInternal(context->device, 2 * sizeof(unsigned), true);
   queued.sequence = all.scheduler.nextSequence();
-  all.scheduler.submit(stream, std::move(queued), Scheduler::Cost::lengthy);
+  TimedKernel timed = {.work = queued.work, .mayWaitForOthers = queued.kernel->mayWait()};
+  timed.operation = all.scheduler.submit(stream, std::move(queued), Scheduler::Cost::lengthy);
+  if (all.timing) all.timing->add(stream, std::move(timed));
   return CUDA_SUCCESS;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "libadsm/vgpu/device/calls.hpp"
+#include "libadsm/vgpu/model/host_clock.hpp"
 #include "os/process.hpp"
 
 namespace adsm::vgpu::device {
@@ -47,10 +48,23 @@ std::atomic<std::size_t>& limitOf(CUlimit limit) {
 Machine::Machine(const adsmVirtualMachine& configuration)
     : configuration(configuration),
       memory(configuration.devices, configuration.memoryBytes, hooksOf(*this)),
-      scheduler(checking() ? std::optional(configuration.seed) : std::nullopt) {
+      scheduler(checking() ? std::optional(configuration.seed) : std::nullopt),
+      timing(model::theProfile != nullptr
+                 ? std::make_unique<Timing>(*model::theProfile, configuration.peerAccess != 0, scheduler)
+                 : nullptr) {
   for (unsigned device = 0; device < configuration.devices; ++device) {
     contexts.push_back(std::make_unique<Context>(device));
   }
+}
+
+unsigned Machine::multiprocessors() const {
+  return timing ? static_cast<unsigned>(timing->profile.multiprocessors) : properties::multiprocessors;
+}
+
+void Machine::drain(Context& context) {
+  const std::vector<TimedRef> timed = timing ? timing->outstanding(context) : std::vector<TimedRef>{};
+  scheduler.wait(scheduler.outstanding(context));
+  if (timing) timing->waitFor(timed);
 }
 
 unsigned Machine::ordinal(CUdevice device) const {
@@ -68,6 +82,22 @@ Context& Machine::contextOf(CUcontext handle) const {
 void configure(const adsmVirtualMachine& configuration) {
   const std::lock_guard lock(initialisation);
   wanted = configuration;
+}
+
+void startModel(const std::string& profile) {
+  const std::lock_guard lock(initialisation);
+  require(started == nullptr, "the virtual GPUs have started without it");
+  model::theProfile = new model::Profile(model::loadProfile(profile));
+}
+
+void charge(double model::Profile::* microseconds, double times) {
+  if (const model::Profile* profile = model::theProfile)
+    model::host_clock::spend(profile->*microseconds * times * model::nsPerUs);
+}
+
+void chargeForPinning(std::uint64_t bytes) {
+  if (const model::Profile* profile = model::theProfile)
+    model::host_clock::spend(static_cast<double>(bytes) / profile->pinBytesPerNs);
 }
 
 Machine& machine() {
@@ -92,6 +122,14 @@ CUresult calls::Init(unsigned flags) {
   require(wanted.devices >= 1 && wanted.devices <= properties::maxDevices,
           "there can be 1 to 16 virtual GPUs");
   require(wanted.memoryBytes != 0, "a virtual GPU needs some memory");
+  if (const model::Profile* profile = model::theProfile) {
+    if (wanted.devices > profile->gpus) {
+      throw Failure(CUDA_ERROR_INVALID_VALUE, std::to_string(wanted.devices) +
+                                                  " are asked for, and the model's profile has gpus = " +
+                                                  std::to_string(static_cast<int>(profile->gpus)));
+    }
+    if (profile->peerAccess == 0) wanted.peerAccess = 0;
+  }
   os::aroundFork(nullptr, nullptr, [] { forked = true; });
   started = new Machine(wanted);
   return CUDA_SUCCESS;
@@ -121,7 +159,7 @@ CUresult calls::CtxGetCurrent(CUcontext* context) {
 
 CUresult calls::CtxSynchronize() {
   Context& context = currentContext();
-  machine().scheduler.wait(machine().scheduler.outstanding(context));
+  machine().drain(context);
   context.requireHealthy();
   return CUDA_SUCCESS;
 }

@@ -11,6 +11,7 @@
 #include "libadsm/vgpu/device/context.hpp"
 #include "libadsm/vgpu/device/memory.hpp"
 #include "libadsm/vgpu/device/scheduler.hpp"
+#include "libadsm/vgpu/device/timing.hpp"
 
 namespace adsm::vgpu::device {
 
@@ -19,6 +20,8 @@ class Machine {
   explicit Machine(const adsmVirtualMachine& configuration);
 
   bool checking() const { return configuration.checking != 0; }
+  unsigned multiprocessors() const;
+  void drain(Context& context);                // waits for all its work
   unsigned ordinal(CUdevice device) const;     // throws if there is no such device
   Context& contextOf(CUcontext handle) const;  // likewise
 
@@ -26,9 +29,15 @@ class Machine {
   std::vector<std::unique_ptr<Context>> contexts;  // by device
   Memory memory;
   Scheduler scheduler;
+  const std::unique_ptr<Timing> timing;  // null without a model
 };
 
+// With a model, moves this thread's clock on by so many times one of the profile's microseconds.
+void charge(double model::Profile::* microseconds, double times = 1);
+void chargeForPinning(std::uint64_t bytes);
+
 void configure(const adsmVirtualMachine& configuration);  // without effect after cuInit
+void startModel(const std::string& profile);              // throws after cuInit
 // Throws before cuInit and in a forked child. It is never destroyed, so that the process may exit with work
 // in flight.
 Machine& machine();

@@ -172,17 +172,18 @@ void Memory::map(std::uint64_t address, std::shared_ptr<Pages> pages) {
   regions_[address] = std::move(region);
 }
 
-void Memory::unmap(std::uint64_t address, std::uint64_t bytes) {
+std::size_t Memory::unmap(std::uint64_t address, std::uint64_t bytes) {
   Lock lock(mutex_);
   const std::vector<RegionRef> regions = wholeMappings(address, bytes);
   drop(lock, regions);
   for (const RegionRef& region : regions) countMapping(*region, -1);
   if (!backing::reserveAgain(address + displacement(), bytes)) throwOutOfMappings();
   lock.unlock();
+  return regions.size();
 }
 
-void Memory::setAccess(std::uint64_t address, std::uint64_t bytes, std::span<const Request> requests,
-                       bool peerAccess) {
+std::size_t Memory::setAccess(std::uint64_t address, std::uint64_t bytes, std::span<const Request> requests,
+                              bool peerAccess) {
   const Lock lock(mutex_);
   const std::vector<RegionRef> regions = wholeMappings(address, bytes);
   for (const RegionRef& region : regions) {
@@ -200,6 +201,7 @@ void Memory::setAccess(std::uint64_t address, std::uint64_t bytes, std::span<con
       throwOutOfMappings();
     }
   }
+  return regions.size();
 }
 
 Memory::Window& Memory::windowHolding(std::uint64_t address, std::uint64_t bytes) {

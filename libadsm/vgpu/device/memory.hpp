@@ -83,13 +83,14 @@ class Memory {
   std::uint64_t reserve(std::uint64_t bytes, std::uint64_t alignment);
   void unreserve(std::uint64_t address, std::uint64_t bytes);
   void map(std::uint64_t address, std::shared_ptr<Pages> pages);
-  void unmap(std::uint64_t address, std::uint64_t bytes);
+  // This and setAccess return how many mappings that was.
+  std::size_t unmap(std::uint64_t address, std::uint64_t bytes);
   struct Request {
     unsigned device = 0;
     Access access = Access::none;
   };
-  void setAccess(std::uint64_t address, std::uint64_t bytes, std::span<const Request> requests,
-                 bool peerAccess);
+  std::size_t setAccess(std::uint64_t address, std::uint64_t bytes, std::span<const Request> requests,
+                        bool peerAccess);
   // Whether any reservation holds the memory of two devices, as a window with a peer's chunks does.
   bool mixesOwners();
   // Whether an aligned word of these arguments points into a reservation that holds another device's memory.

@@ -160,7 +160,8 @@ const Kernel& Program::kernel(std::uint32_t function, bool observed) {
   const std::lock_guard lock(compiled.mutex);
   try {
     if (!compiled.kernel)
-      compiled.kernel = std::make_unique<Kernel>(code_, function, machine().checking(), observed);
+      compiled.kernel = std::make_unique<Kernel>(code_, function, machine().checking(), observed,
+                                                 machine().timing != nullptr);
   } catch (const CompileError& error) {
     throw Failure(CUDA_ERROR_INVALID_PTX, error.what());
   }

@@ -23,7 +23,6 @@ struct Attribute {
 constexpr Attribute attributes[] = {
     ADSM_ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR, architecture / 10),
     ADSM_ATTRIBUTE(COMPUTE_CAPABILITY_MINOR, architecture % 10),
-    ADSM_ATTRIBUTE(MULTIPROCESSOR_COUNT, multiprocessors),
     ADSM_ATTRIBUTE(WARP_SIZE, warpThreads),
     ADSM_ATTRIBUTE(MAX_THREADS_PER_BLOCK, threadsPerBlock),
     ADSM_ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR, threadsPerMultiprocessor),
@@ -106,6 +105,7 @@ constexpr unsigned pciDomain = 0xad5e;
 
 int attributeOf(CUdevice_attribute name, unsigned device) {
   switch (name) {
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return static_cast<int>(machine().multiprocessors());
     case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID: return pciDomain;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
     case CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID: return static_cast<int>(device);

@@ -90,7 +90,7 @@ std::vector<OperationRef> Scheduler::outstanding(Context& context) {
   return operations;
 }
 
-void Scheduler::wait(const std::vector<OperationRef>& operations) {
+void Scheduler::wait(const std::vector<OperationRef>& operations, std::optional<Clock::duration> patience) {
   if (allDone(operations)) return;
   Lock lock(mutex_);
   for (const OperationRef& operation : operations) operation->awaited = true;
@@ -98,7 +98,12 @@ void Scheduler::wait(const std::vector<OperationRef>& operations) {
     adversary_->demand(operations);
     dispatch(0);
   }
-  workDone_.wait(lock, [&] { return allDone(operations); });
+  const auto areDone = [&] { return allDone(operations); };
+  if (patience) {
+    workDone_.wait_for(lock, *patience, areDone);
+  } else {
+    workDone_.wait(lock, areDone);
+  }
 }
 
 bool Scheduler::poll(const std::vector<OperationRef>& operations) {

@@ -32,7 +32,8 @@ class Scheduler {
   // What must end for a stream or a context to be idle.
   std::vector<OperationRef> outstanding(const Stream& stream);
   std::vector<OperationRef> outstanding(Context& context);
-  void wait(const std::vector<OperationRef>& operations);
+  void wait(const std::vector<OperationRef>& operations,
+            std::optional<Clock::duration> patience = std::nullopt);
   bool poll(const std::vector<OperationRef>& operations);
 
   std::uint64_t nextSequence() const { return sequence_; }  // that of the next operation to be submitted

@@ -111,6 +111,7 @@ Pages::~Pages() {
 
 void Pages::map(std::uint64_t address, os::Protection access) {
   const std::lock_guard lock(mutex_);
+  prepared_ |= skipsWork;
   if (!store.file_.map(offset_, address, bytes, prepared_ ? access : os::Protection::readWrite))
     throwOutOfMappings();
   if (prepared_) return;

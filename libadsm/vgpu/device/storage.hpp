@@ -16,6 +16,9 @@ namespace adsm::vgpu::device {
 // ordinary host address, which lies in the top third, ends up outside it, and a low one in the empty middle.
 std::uint64_t displacement();
 
+// See adsmVirtualSkipWork. Pages then take no memory until they are touched.
+inline std::atomic<bool> skipsWork = false;
+
 // Device addresses. Each is reserved both as itself and displaced: the CPU cannot follow a device pointer,
 // and no host pointer can ever reach device memory.
 class Reservation {

@@ -2,33 +2,59 @@
 #include "libadsm/vgpu/device/calls.hpp"
 #include "libadsm/vgpu/device/handles.hpp"
 #include "libadsm/vgpu/device/machine.hpp"
+#include "libadsm/vgpu/model/host_clock.hpp"
 
 namespace adsm::vgpu::device {
 namespace {
+
+// Work to wait for, as it runs here and as it would on the modelled machine.
+struct Pending {
+  std::vector<OperationRef> operations;
+  std::vector<TimedRef> timed;
+};
+
+struct Point {
+  OperationRef operation;  // null until it is recorded
+  TimedRef timed;          // also without a model
+
+  Pending pending() const {
+    Pending pending;
+    if (operation) pending.operations.push_back(operation);
+    if (timed) pending.timed.push_back(timed);
+    return pending;
+  }
+};
+
+Point mark(const StreamRef& stream, const Point& after) {
+  Machine& all = machine();
+  return {all.scheduler.mark(stream, after.operation),
+          all.timing ? all.timing->mark(stream, after.timed) : nullptr};
+}
+
+Pending outstanding(const StreamRef& stream) {
+  Machine& all = machine();
+  std::vector<TimedRef> timed = all.timing ? all.timing->outstanding(stream) : std::vector<TimedRef>{};
+  return {all.scheduler.outstanding(*stream), std::move(timed)};
+}
 
 class Event {
  public:
   Event(Context& context, bool timed) : context(context), timed(timed) {}
 
-  void record(OperationRef point) {
+  void record(Point point) {
     const std::lock_guard lock(mutex_);
     point_ = std::move(point);
   }
-  OperationRef point() {  // null until it is recorded
+  Point point() {
     const std::lock_guard lock(mutex_);
     return point_;
   }
-  std::vector<OperationRef> outstanding() {
-    const OperationRef recorded = point();
-    return recorded ? std::vector{recorded} : std::vector<OperationRef>{};
-  }
-
   Context& context;
   const bool timed;
 
  private:
   std::mutex mutex_;
-  OperationRef point_;
+  Point point_;
 };
 
 auto& streams() {
@@ -47,15 +73,25 @@ StreamRef perThreadStream(Context& context) {
   return streams().at(handle);
 }
 
-CUresult waitFor(const std::vector<OperationRef>& operations, const Context& context) {
+CUresult waitFor(const Pending& pending, const Context& context) {
   context.requireHealthy();
-  machine().scheduler.wait(operations);
+  machine().scheduler.wait(pending.operations);
+  if (machine().timing) machine().timing->waitFor(pending.timed);
   context.requireHealthy();
   return CUDA_SUCCESS;
 }
 
-CUresult query(const std::vector<OperationRef>& operations, const Context& context) {
-  const bool done = machine().scheduler.poll(operations);
+bool isDone(const Pending& pending) {
+  Machine& all = machine();
+  if (!all.timing) return all.scheduler.poll(pending.operations);
+  const std::optional<double> end = all.timing->endOf(pending.timed);
+  if (!end || *end > static_cast<double>(model::host_clock::now())) return false;
+  all.scheduler.wait(pending.operations);
+  return true;
+}
+
+CUresult query(const Pending& pending, const Context& context) {
+  const bool done = isDone(pending);
   context.requireHealthy();
   return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
@@ -91,18 +127,18 @@ CUresult calls::StreamDestroy(CUstream stream) {
 
 CUresult calls::StreamQuery(CUstream handle) {
   const StreamRef stream = streamOf(handle);
-  return query(machine().scheduler.outstanding(*stream), *stream->context);
+  return query(outstanding(stream), *stream->context);
 }
 
 CUresult calls::StreamSynchronize(CUstream handle) {
   const StreamRef stream = streamOf(handle);
-  return waitFor(machine().scheduler.outstanding(*stream), *stream->context);
+  return waitFor(outstanding(stream), *stream->context);
 }
 
 CUresult calls::StreamWaitEvent(CUstream handle, CUevent event, unsigned flags) {
   const StreamRef stream = streamOf(handle);
   require(flags == CU_EVENT_WAIT_DEFAULT, "no such flag outside stream capture");
-  machine().scheduler.mark(stream, events().at(event)->point());
+  mark(stream, events().at(event)->point());
   return CUDA_SUCCESS;
 }
 
@@ -126,29 +162,36 @@ CUresult calls::EventRecord(CUevent eventHandle, CUstream streamHandle) {
   const auto event = events().at(eventHandle);
   require(&event->context == stream->context, "the event and the stream belong to different contexts",
           CUDA_ERROR_INVALID_HANDLE);
-  event->record(machine().scheduler.mark(stream));
+  event->record(mark(stream, {}));
   return CUDA_SUCCESS;
 }
 
 CUresult calls::EventQuery(CUevent handle) {
   const auto event = events().at(handle);
-  return query(event->outstanding(), event->context);
+  return query(event->point().pending(), event->context);
 }
 
 CUresult calls::EventSynchronize(CUevent handle) {
   const auto event = events().at(handle);
-  return waitFor(event->outstanding(), event->context);
+  return waitFor(event->point().pending(), event->context);
 }
 
 CUresult calls::EventElapsedTime(float* milliseconds, CUevent startHandle, CUevent endHandle) {
   const auto start = events().at(startHandle), end = events().at(endHandle);
-  const OperationRef from = start->point(), to = end->point();
-  require(from && to && start->timed && end->timed, "both events must be recorded, and have timing",
-          CUDA_ERROR_INVALID_HANDLE);
+  const Point from = start->point(), to = end->point();
+  require(from.operation && to.operation && start->timed && end->timed,
+          "both events must be recorded, and have timing", CUDA_ERROR_INVALID_HANDLE);
   require(&start->context == &end->context, "the events belong to different contexts",
           CUDA_ERROR_INVALID_HANDLE);
-  if (const CUresult result = query({from, to}, end->context); result != CUDA_SUCCESS) return result;
-  output(milliseconds) = std::chrono::duration<float, std::milli>(to->finished - from->finished).count();
+  for (const Point* point : {&from, &to}) {
+    if (const CUresult result = query(point->pending(), end->context); result != CUDA_SUCCESS) return result;
+  }
+  std::chrono::duration<double, std::nano> elapsed = to.operation->finished - from.operation->finished;
+  if (Timing* timing = machine().timing.get()) {
+    elapsed =
+        decltype(elapsed)(timing->endOf({to.timed}).value_or(0) - timing->endOf({from.timed}).value_or(0));
+  }
+  output(milliseconds) = std::chrono::duration<float, std::milli>(elapsed).count();
   return CUDA_SUCCESS;
 }
 

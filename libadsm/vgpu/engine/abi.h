@@ -56,6 +56,7 @@ struct AdsmBlock {
   AdsmU32 ctaid[3], nctaid[3], ntid[3];
   AdsmU32 envreg[32];
   AdsmU32 sharedBytes, dynamicSharedBytes;
+  AdsmU64 operations, doubleOperations, bytes; /* of a counting kernel: see Counts */
 };
 
 struct AdsmWarp {

@@ -88,6 +88,7 @@ Location locate(Emitter& emitter, const Operand& address, Space named, Kind kind
 
   const bool observed = scope.observed && !isSafe && (space == Space::global || space == Space::generic);
   if (observed) emitter.statement().varies = true;
+  if (!isSafe && (space == Space::global || space == Space::generic)) emitter.statement().globalBytes += size;
 
   std::string pointer;
   if (isSafe && isWindow(space)) {

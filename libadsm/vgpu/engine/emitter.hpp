@@ -44,6 +44,7 @@ struct Statement {
   bool scalar = false;  // a compiler cannot vectorise it
   bool varies = false;  // between threads, even if the registers that it reads do not
   bool usesGlobalMemory = false;
+  std::uint32_t globalBytes = 0;  // that it accesses
   std::uint32_t polling = 0;
 };
 
@@ -65,6 +66,7 @@ struct Scope {
   const std::string& kernelName;
   bool checking = false;
   bool observed = false;  // each thread's global accesses go through the host
+  bool counting = false;
   // For each register:
   std::vector<bool> isRead;
   std::vector<const ptx::Instruction*>

@@ -12,8 +12,8 @@ struct Kernel::State {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the interface lets a Kernel keep its module
 Kernel::Kernel(std::shared_ptr<const ptx::Module> module, std::uint32_t function, bool checking,
-               bool observed)
-    : state_(std::make_unique<State>(State{translate(*module, function, checking, observed)})) {
+               bool observed, bool counting)
+    : state_(std::make_unique<State>(State{translate(*module, function, checking, observed, counting)})) {
   Program& program = state_->program;
   try {
     const os::Library library =
@@ -37,8 +37,12 @@ std::uint32_t Kernel::localBytes() const {
   return state_->program.routines[state_->program.kernel].frameBytes;
 }
 
-std::optional<KernelFailure> Kernel::run(const Launch& launch) const {
-  return runGrid(state_->program, launch);
+bool Kernel::mayWait() const {
+  return state_->program.spins;
+}
+
+std::optional<KernelFailure> Kernel::run(const Launch& launch, const Kernel* ofSample) const {
+  return runGrid(state_->program, (ofSample != nullptr ? ofSample : this)->state_->program, launch);
 }
 
 // Small, as on a GPU, and below any memory.

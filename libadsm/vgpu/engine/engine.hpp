@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -49,6 +50,23 @@ struct KernelFailure {
   std::string message;  // names the kernel and the cause
 };
 
+// The work of a counting kernel. An instruction counts for its whole warp, and as several operations if a GPU
+// has few units for it.
+struct Counts {
+  std::atomic<std::uint64_t> operations = 0, doubleOperations = 0, operationsOfLongestBlock = 0;
+  std::atomic<std::uint64_t> bytes = 0, bytesOfSample = 0;  // that threads access in global memory
+};
+
+// A box of thread blocks.
+struct Sample {
+  bool holds(ptx::Dim3 block) const {
+    return block.x - first.x < extent.x && block.y - first.y < extent.y && block.z - first.z < extent.z;
+  }
+
+  ptx::Dim3 first{0, 0, 0}, extent;
+  bool alone = false;  // no other thread block runs
+};
+
 struct Launch {
   ptx::Dim3 grid, block;
   std::uint32_t dynamicSharedBytes = 0;
@@ -61,6 +79,8 @@ struct Launch {
   std::array<std::uint32_t, 32> envreg{};  // %envreg0 to %envreg31
   AccessObserver* observer = nullptr;      // for a checking or an observed kernel
   std::uint64_t seed = 0;                  // in checking mode, decides the order of thread blocks
+  Counts* counts = nullptr;                // for a counting kernel
+  const Sample* sample = nullptr;
 };
 
 // One kernel of a module. Any thread may use it, and several may run it at once.
@@ -70,14 +90,15 @@ class Kernel {
   // `observed`: it tells a launch's observer of global accesses, as in checking mode, and checks nothing
   // else.
   Kernel(std::shared_ptr<const ptx::Module> module, std::uint32_t function, bool checking,
-         bool observed = false);
+         bool observed = false, bool counting = false);
   ~Kernel();
 
   std::uint32_t staticSharedBytes() const;
   std::uint32_t localBytes() const;
+  bool mayWait() const;  // for another kernel, or the host
 
-  // Runs the grid on all cores, and returns when it has ended.
-  std::optional<KernelFailure> run(const Launch& launch) const;
+  // Runs the grid on all cores, and returns when it has ended. A launch's sample runs as `ofSample`.
+  std::optional<KernelFailure> run(const Launch& launch, const Kernel* ofSample = nullptr) const;
 
  private:
   struct State;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "libadsm/vgpu/engine/counting.hpp"
 #include "libadsm/vgpu/engine/dense_loop.hpp"
 
 namespace adsm::vgpu {
@@ -120,6 +121,7 @@ class StepWriter {
     const std::string& condition = piece.condition.text;
     if (loops.empty() && condition.empty()) return "";
     std::string body = declareInvariants(piece) + "u32 taken = 0, left;\n";
+    if (scope_.counting) body += writeCounting(piece);
     for (const Loop& loop : loops) {
       body += "left = mask;\n";
       if (loop.mayBeDense) body += writeDenseLoop(scope_, registers_, loop, strides_, piece.inLoop);

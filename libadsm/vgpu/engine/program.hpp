@@ -72,6 +72,7 @@ struct Program {
   std::string source;  // defines `adsm_steps`: the code of each step, then that of the preamble
   bool checking = false;
   bool polls = false;
+  bool spins = false;  // it polls where it may do so again and again
   std::uint32_t kernel = 0;
   // Within a function, a loop's steps are together, and only a loop's way back leads to an earlier step.
   std::vector<Step> steps;
@@ -84,7 +85,8 @@ struct Program {
 };
 
 // Throws CompileError.
-Program translate(const ptx::Module& module, std::uint32_t kernel, bool checking, bool observed = false);
+Program translate(const ptx::Module& module, std::uint32_t kernel, bool checking, bool observed = false,
+                  bool counting = false);
 
 struct AccessDescription {
   ptx::Space space = ptx::Space::generic;

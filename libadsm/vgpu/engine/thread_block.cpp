@@ -129,6 +129,7 @@ ThreadBlock::ThreadBlock(const Program& program, const Launch& launch, const cha
 
 void ThreadBlock::start(ptx::Dim3 index) {
   for (int axis = 0; axis < 3; ++axis) state_.ctaid[axis] = index[axis];
+  state_.operations = state_.doubleOperations = state_.bytes = 0;
   const Routine& kernel = program_.routines[program_.kernel];
   if (kernel.extentBytes > program_.stackBytes) failKernel(Failure::stackOverflow, "its stack is too large");
   if (program_.checking) std::memset(state_.shared, poison, state_.sharedBytes);
@@ -146,6 +147,17 @@ void ThreadBlock::start(ptx::Dim3 index) {
     }
   }
   if (program_.preamble != nullptr) program_.preamble(warps_.data(), nullptr, 1, 0);
+}
+
+void ThreadBlock::addTo(Counts& counts) const {
+  counts.operations += state_.operations;
+  if (state_.doubleOperations != 0) counts.doubleOperations += state_.doubleOperations;
+  counts.bytes += state_.bytes;
+  if (launch_.sample != nullptr && launch_.sample->holds(index())) counts.bytesOfSample += state_.bytes;
+  for (std::uint64_t longest = counts.operationsOfLongestBlock;
+       longest < state_.operations &&
+       !counts.operationsOfLongestBlock.compare_exchange_weak(longest, state_.operations);) {
+  }
 }
 
 ThreadBlock::Outcome ThreadBlock::run() {

@@ -91,6 +91,7 @@ class ThreadBlock {
   Outcome run();  // for a short while
 
   const Program& program() const { return program_; }
+  void addTo(Counts& counts) const;  // once it has finished
   ptx::Dim3 index() const { return {state_.ctaid[0], state_.ctaid[1], state_.ctaid[2]}; }
   char* check(Warp& warp, unsigned lane, std::uint64_t address, AccessDescription access) const;
 

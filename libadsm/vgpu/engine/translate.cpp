@@ -63,11 +63,12 @@ std::vector<const ptx::Instruction*> findConstants(const ptx::Function& function
 
 class Translator {
  public:
-  Translator(const ptx::Module& module, std::uint32_t kernel, bool checking, bool observed)
+  Translator(const ptx::Module& module, std::uint32_t kernel, bool checking, bool observed, bool counting)
       : module_(module),
         reach_(ptx::reachOf(module, kernel)),
         layout_(layOut(module, kernel, reach_)),
-        observed_(observed) {
+        observed_(observed),
+        counting_(counting) {
     program_ = {
         .name = module.functions[kernel].name, .source = prelude, .checking = checking, .kernel = kernel};
     program_.routines.resize(module.functions.size());
@@ -113,6 +114,7 @@ class Translator {
                       program_.name,
                       program_.checking,
                       observed_,
+                      counting_,
                       findReadRegisters(function),
                       findConstants(function)};
     Flow flow = buildFlow(scope);
@@ -128,6 +130,7 @@ class Translator {
         step.usesGlobalMemory |= statement.usesGlobalMemory;
       }
       program_.polls |= step.polling > 1;
+      program_.spins |= step.polling > 1 && (piece.inLoop || !function.isKernel);
       if (step.exit == Exit::call) callees_[index].push_back(step.target);
       openEnded_ |= step.exit == Exit::indirectCall;
     }
@@ -167,7 +170,7 @@ class Translator {
   const ptx::Module& module_;
   const ptx::Reach reach_;
   const Layout layout_;
-  bool observed_;
+  bool observed_, counting_;
   Program program_;
   std::unordered_map<std::string, std::string> names_;
   std::string table_, preamble_;
@@ -177,12 +180,13 @@ class Translator {
 
 }  // namespace
 
-Program translate(const ptx::Module& module, std::uint32_t kernel, bool checking, bool observed) {
+Program translate(const ptx::Module& module, std::uint32_t kernel, bool checking, bool observed,
+                  bool counting) {
   if (kernel >= module.functions.size() || !module.functions[kernel].isKernel ||
       !module.functions[kernel].defined) {
     throw CompileError("function " + std::to_string(kernel) + " of the module is not a kernel with a body");
   }
-  return Translator(module, kernel, checking, observed).run();
+  return Translator(module, kernel, checking, observed, counting).run();
 }
 
 }  // namespace adsm::vgpu

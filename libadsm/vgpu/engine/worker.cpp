@@ -46,9 +46,11 @@ std::uint64_t permute(std::uint64_t position, std::uint64_t count, std::uint64_t
 
 struct Grid {
   const Program& program;
+  const Program& ofSample;
   const Launch& launch;
   Buffer arguments;
-  std::uint64_t blocks = 0, blocksPerClaim = 1;
+  Sample box;  // of the thread blocks that run
+  std::uint64_t blocks = box.extent.volume(), blocksPerClaim = 1;
   std::atomic<std::uint64_t> claimed = 0;
   std::atomic<bool> failed = false;
   std::optional<KernelFailure> failure;  // written by whoever sets `failed`
@@ -59,9 +61,11 @@ struct Grid {
       const std::uint64_t first = position / window * window;
       position = first + permute(position - first, std::min(window, blocks - first), launch.seed + first);
     }
-    const std::uint64_t row = position / launch.grid.x;
-    return {static_cast<std::uint32_t>(position % launch.grid.x),
-            static_cast<std::uint32_t>(row % launch.grid.y), static_cast<std::uint32_t>(row / launch.grid.y)};
+    const auto [first, extent, alone] = box;
+    const std::uint64_t row = position / extent.x;
+    return {first.x + static_cast<std::uint32_t>(position % extent.x),
+            first.y + static_cast<std::uint32_t>(row % extent.y),
+            first.z + static_cast<std::uint32_t>(row / extent.y)};
   }
 };
 
@@ -139,11 +143,16 @@ class Worker {
       next_ = first;
       end_ = std::min(first + grid_.blocksPerClaim, grid_.blocks);
     }
-    if (resident_ == blocks_.size()) {
-      blocks_.push_back(std::make_unique<ThreadBlock>(grid_.program, grid_.launch, grid_.arguments.data()));
-    }
+    const ptx::Dim3 index = grid_.blockAt(next_++);
+    const Sample* sample = grid_.launch.sample;
+    const Program& program = sample != nullptr && sample->holds(index) ? grid_.ofSample : grid_.program;
+    std::size_t spare = resident_;
+    while (spare < blocks_.size() && &blocks_[spare]->program() != &program) ++spare;
+    if (spare == blocks_.size())
+      blocks_.push_back(std::make_unique<ThreadBlock>(program, grid_.launch, grid_.arguments.data()));
+    std::swap(blocks_[spare], blocks_[resident_]);
     ThreadBlock& block = *blocks_[resident_++];
-    enter(block, [&] { block.start(grid_.blockAt(next_++)); });
+    enter(block, [&] { block.start(index); });
     return true;
   }
 
@@ -155,6 +164,7 @@ class Worker {
       enter(*blocks_[i], [&] { outcome = blocks_[i]->run(); });
       progressed |= outcome != ThreadBlock::Outcome::waiting;
       if (outcome == ThreadBlock::Outcome::finished) {
+        if (grid_.launch.counts != nullptr) blocks_[i]->addTo(*grid_.launch.counts);
         std::swap(blocks_[i], blocks_[--resident_]);
       } else {
         ++i;
@@ -213,18 +223,21 @@ void failKernel(KernelFailure::Kind kind, const char* message) {
   currentWorker->fail(kind, message);
 }
 
-std::optional<KernelFailure> runGrid(const Program& program, const Launch& launch) {
+std::optional<KernelFailure> runGrid(const Program& program, const Program& ofSample, const Launch& launch) {
   checkFits(program, launch);
   static std::once_flag once;
   std::call_once(once, os::addFaultHandler, onFault);
 
-  Grid grid{program, launch, Buffer(launch.arguments.size()), launch.grid.volume()};
+  Grid grid{
+      program, ofSample, launch, Buffer(launch.arguments.size()),
+      launch.sample != nullptr && launch.sample->alone ? *launch.sample : Sample{.extent = launch.grid}};
   std::ranges::copy(launch.arguments, reinterpret_cast<std::byte*>(grid.arguments.data()));
   // Neighbours on one core share cache lines and prefetches. One that may be waited for must start at once.
   if (!program.polls && !launch.cooperative) {
     grid.blocksPerClaim = std::clamp<std::uint64_t>(grid.blocks / (16 * threadCount()), 1, 64);
   }
-  runOnThreads(grid.blocks, [&] { Worker(grid).work(); });
+  // How long one core spins for another must not count as work.
+  runOnThreads(program.spins && launch.counts != nullptr ? 1 : grid.blocks, [&] { Worker(grid).work(); });
   return std::move(grid.failure);
 }
 
