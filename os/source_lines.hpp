@@ -2,19 +2,21 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 namespace adsm::os {
 
 struct SourceLine {
-  std::filesystem::path file;  // empty in code that was built without -g
+  std::filesystem::path file;  // empty in code that was built without line numbers
   int line = 0;
-  std::string function;  // as the linker knows it; empty in a stripped file
+  std::string function;  // empty in a stripped file
 };
 
-// Where an address of this process's code comes from: an inlined function first, and then those that it was
-// inlined into. Never empty. One thread at a time; the first call reads the debugging information.
-std::vector<SourceLine> sourceLinesAt(std::uintptr_t address);
+// Where addresses of code in one loaded file come from: an inlined function first, and then those that it was
+// inlined into. Empty if binutils' addr2line is not installed.
+std::map<std::uintptr_t, std::vector<SourceLine>> sourceLinesAt(const std::set<std::uintptr_t>& addresses);
 
 }  // namespace adsm::os

@@ -363,7 +363,9 @@ void launch(const Launch& given) {
   std::vector<const Kernel*>& unfinished = session->unfinishedKernels;
   if (std::find(unfinished.begin(), unfinished.end(), &kernel) == unfinished.end())
     unfinished.push_back(&kernel);
-  if (trace::timeline != nullptr) session.span().name(session->kernelNames.noteLaunch(kernel.name()));
+  if (trace::timeline != nullptr)
+    session.span().name(session->kernelNames.noteLaunch(kernel.name()),
+                        session.machine().timers->canAfford());
   const std::span arguments(packed.data(), packed.size());
   if (kernel.module().hasPtx(*session)) {
     launchRewritten(*session, kernel, request, arguments, stream);

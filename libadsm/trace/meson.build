@@ -1,3 +1,3 @@
 trace_library = static_library('trace', 'json.cpp', 'perfetto.cpp', 'sites.cpp', 'stopwatch.cpp', 'timeline.cpp',
-  link_with: source_lines, dependencies: [driver, boost, fmt])
+  dependencies: [driver, boost, fmt])
 trace = declare_dependency(link_with: trace_library, dependencies: driver)

@@ -121,7 +121,8 @@ void Writer::writeEvent(const Event& event, int lane) {
              fieldsOfSite(event.allocation.site));
     text_.push_back('}');
   } else if (event.track.kind == Kind::device) {
-    append(FMT_COMPILE(",\"cat\":\"kernel\",\"args\":{{\"thread_blocks\":{}}}"), event.amount);
+    append(FMT_COMPILE(",\"cat\":\"kernel\",\"args\":{{\"thread_blocks\":{},\"left_out_before\":{}}}"),
+           event.amount, event.kernelsLeftOut);
   } else if (event.amount != 0) {
     append(FMT_COMPILE(",\"args\":{{\"address\":\"{:#x}\"}}"), event.amount);
   }

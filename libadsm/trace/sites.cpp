@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/core/demangle.hpp>
 #include <span>
 
 #include "os/library.hpp"
@@ -25,41 +24,57 @@ bool isPlumbing(const os::SourceLine& line) {
                              [&](const char* part) { return file.find(part) != std::string::npos; });
 }
 
-Site describe(const os::Stack& stack) {
-  constexpr std::size_t shown = 4;
-  std::vector<std::string> lines;
-  bool reachedMain = false;
-  for (const std::uintptr_t address : stack) {
-    if (address == 0 || reachedMain || lines.size() >= shown) break;
-    const std::filesystem::path library = os::fileHolding(reinterpret_cast<const void*>(address));
+using Lines = std::map<std::uintptr_t, std::vector<os::SourceLine>>;
+
+// Leaves out the addresses in libraries that are plumbing.
+Lines linesAt(const std::set<std::uintptr_t>& addresses) {
+  std::map<std::filesystem::path, std::set<std::uintptr_t>> byLibrary;
+  for (const std::uintptr_t address : addresses)
+    byLibrary[os::fileHolding(reinterpret_cast<const void*>(address))].insert(address);
+  Lines lines;
+  for (const auto& [library, own] : byLibrary) {
     if (isPlumbing(library)) continue;
-    for (const os::SourceLine& line : os::sourceLinesAt(address)) {
-      reachedMain |= line.function == "main";
-      if (isPlumbing(line)) continue;
-      lines.push_back(!line.file.empty() ? fmt::format("{}:{}", line.file.filename().string(), line.line)
-                      : !line.function.empty() ? boost::core::demangle(line.function.c_str())
-                                               : library.filename().string());
+    lines.merge(os::sourceLinesAt(own));
+    for (const std::uintptr_t address : own) {
+      std::vector<os::SourceLine>& here = lines[address];
+      if (here.empty()) here.emplace_back();
+      if (here.front().function.empty()) here.front().function = library.filename();
     }
   }
-  if (lines.empty()) return {"an unknown line"};
-  lines.resize(std::min(lines.size(), shown));
-  return {lines.front(), fmt::format("{}", fmt::join(std::span(lines).subspan(1), ", "))};
+  return lines;
+}
+
+Site describe(const os::Stack& stack, Lines& lines) {
+  constexpr std::size_t shown = 4;
+  std::vector<std::string> names;
+  for (const std::uintptr_t address : stack) {
+    for (const os::SourceLine& line : lines[address]) {
+      if (isPlumbing(line) || line.function == "_start" || names.size() == shown) continue;
+      names.push_back(line.file.empty() ? line.function
+                                        : fmt::format("{}:{}", line.file.filename().string(), line.line));
+    }
+  }
+  if (names.empty()) return {};
+  return {names.front(), fmt::format("{}", fmt::join(std::span(names).subspan(1), ", "))};
 }
 
 }  // namespace
 
 std::uint32_t Sites::numberOf(const os::Stack& stack) {
   if (const auto known = numbers_.find(stack); known != numbers_.end()) return known->second;
-  if (stack.front() == 0 || entries_.size() > most) return 0;
-  const auto added = numbers_.emplace(stack, entries_.size()).first;
-  entries_.push_back({&added->first});
-  return added->second;
+  if (numbers_.size() == most) return 0;
+  return numbers_.emplace(stack, numbers_.size() + 1).first->second;
 }
 
 const Site& Sites::operator[](std::uint32_t number) {
-  Entry& entry = entries_[number < entries_.size() ? number : 0];
-  if (!entry.site) entry.site = describe(*entry.stack);
-  return *entry.site;
+  if (described_.size() <= numbers_.size()) {
+    std::set<std::uintptr_t> addresses;
+    for (const auto& [stack, own] : numbers_) addresses.insert(stack.begin(), std::ranges::find(stack, 0));
+    Lines lines = linesAt(addresses);
+    described_.resize(numbers_.size() + 1);
+    for (const auto& [stack, own] : numbers_) described_[own] = describe(stack, lines);
+  }
+  return described_[number < described_.size() ? number : 0];
 }
 
 }  // namespace adsm::trace

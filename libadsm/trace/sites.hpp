@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,26 +11,21 @@
 namespace adsm::trace {
 
 struct Site {
-  std::string line;        // "heat.cu:12", or a function if there is no debugging information
-  std::string calledFrom;  // the next few, for a program that allocates through a wrapper
+  std::string line = "an unknown line";  // "heat.cu:12", or a function if there is no debugging information
+  std::string calledFrom;                // the next few, for a program that allocates through a wrapper
 };
 
 class Sites {
  public:
-  // Past so many different stacks, and for an empty one, the number is 0: unknown.
+  // Past so many different stacks, the number is 0: unknown.
   static constexpr std::size_t most = 4096;
 
   std::uint32_t numberOf(const os::Stack& stack);
   const Site& operator[](std::uint32_t number);  // slow at first
 
  private:
-  struct Entry {
-    const os::Stack* stack;
-    std::optional<Site> site;
-  };
-
   std::map<os::Stack, std::uint32_t> numbers_;
-  std::vector<Entry> entries_{{nullptr, Site{"an unknown line"}}};
+  std::vector<Site> described_;
 };
 
 }  // namespace adsm::trace

@@ -48,6 +48,7 @@ std::uint64_t nanosecondsIn(Activity activity) {
 
 Span::Span(Activity activity, const char* name, std::uint64_t amount)
     : activity_(activity == Activity::wait && thisThread.depth == 0 ? Activity::none : activity),
+      showEvenIfBrief_(name != nullptr),
       name_(name),
       amount_(amount) {
   if (activity_ == Activity::none) return;
@@ -65,7 +66,7 @@ Span::~Span() {
   --thisThread.depth;
 
   constexpr std::uint64_t worthShowing = 20'000;
-  if (timeline == nullptr || (name_ == nullptr && own < worthShowing)) return;
+  if (timeline == nullptr || (!showEvenIfBrief_ && own < worthShowing)) return;
   if (thisThread.id == 0) thisThread.id = os::threadId();
   timeline->add({.name = name_ != nullptr ? name_ : "a call",
                  .track = {.kind = Track::Kind::thread, .thread = thisThread.id},

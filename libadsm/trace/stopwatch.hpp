@@ -21,7 +21,8 @@ enum class Activity : std::uint8_t {
 // Summed over threads.
 std::uint64_t nanosecondsIn(Activity activity);
 
-// Adds its lifetime to an activity, less that of the spans inside it, and to the timeline if it has a name.
+// Adds its lifetime to an activity, less that of the spans inside it, and to the timeline if it has a name or
+// takes long.
 class Span {
  public:
   explicit Span(Activity activity, const char* name = nullptr, std::uint64_t amount = 0);
@@ -29,10 +30,14 @@ class Span {
   Span(const Span&) = delete;
   Span& operator=(const Span&) = delete;
 
-  void name(const char* name) { name_ = name; }
+  void name(const char* name, bool showEvenIfBrief) {
+    name_ = name;
+    showEvenIfBrief_ = showEvenIfBrief;
+  }
 
  private:
   Activity activity_;
+  bool showEvenIfBrief_;
   const char* name_;
   std::uint64_t amount_;
   std::uint64_t start_ = 0, countedBefore_ = 0;

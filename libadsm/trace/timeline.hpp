@@ -31,6 +31,7 @@ struct Event {
   AllocationTag allocation;
   std::uint64_t start = 0, duration = 0;  // nanoseconds
   std::uint64_t amount = 0;               // a copy's bytes, a kernel's thread blocks, a fault's address
+  std::uint64_t kernelsLeftOut = 0;       // on this device, since the last one that is shown
 };
 
 // Keeps the first events and the latest ones.

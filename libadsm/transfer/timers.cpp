@@ -29,7 +29,7 @@ Timers::Timers(Machine& machine) : machine_(machine) {
   }
 }
 
-bool Timers::canAfford() {
+bool Timers::canAfford() const {
   return machine_.driver().isModelled() ||
          timed_ < timedAtOnce + (std::chrono::steady_clock::now() - started_) / oneMoreEvery;
 }
@@ -110,11 +110,18 @@ void Timed::begin(const Queue& queue, const trace::Event& event) {
   ++total.count;
   total.amount += event.amount;
 
+  Timers::DeviceState& state = timers.devices_[queue.device().index()];
+  const bool timed = state.running.size() < mostRunning && timers.canAfford();
+  // Even writing it down would cost a tenth of a small kernel.
+  if (!timed && total.isKernel) {
+    ++state.kernelsLeftOut;
+    return;
+  }
   work_.event = event;
   work_.event.start = trace::now();
   work_.event.duration = trace::Event::untimed;
-  if (timers.devices_[queue.device().index()].running.size() >= mostRunning || !timers.canAfford())
-    return trace::timeline->add(work_.event);
+  if (total.isKernel) work_.event.kernelsLeftOut = std::exchange(state.kernelsLeftOut, 0);
+  if (!timed) return trace::timeline->add(work_.event);
   ++timers.timed_;
   work_.start = timers.stamp(queue);
   queue_ = &queue;

@@ -31,6 +31,7 @@ class Timers {
   void collect(bool howeverFew = false);
   // What is still running goes on the timeline untimed.
   void finish();
+  bool canAfford() const;  // to time more work now
   const std::map<const char*, Total>& totals() const { return totals_; }
 
  private:
@@ -42,12 +43,12 @@ class Timers {
   struct DeviceState {
     std::deque<Running> running;
     std::vector<CUevent> spare;
+    std::uint64_t kernelsLeftOut = 0;
     // The driver tells only the time between two events, as a float, so this one moves up now and then.
     CUevent anchor = nullptr;
     std::uint64_t anchorTime = 0;
   };
 
-  bool canAfford();
   CUevent stamp(const Queue& queue);
   bool read(DeviceState& state, Running& work);
 

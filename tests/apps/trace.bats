@@ -66,10 +66,16 @@ holds() { jq -e "$2" "$1" >/dev/null || { echo "false: $2" && false; }; }
 }
 
 @test "a long run keeps a bounded trace, and whole totals" {
-  run -0 "$adsm" run --devices virtual:1 --trace trace.json --stats stats.json -- "$rounds" long
+  run -0 "$adsm" run --devices virtual:1 --trace trace.json --stats stats.json -- "$rounds" copies
   output_has 'events from the middle of the run'
-  holds stats.json '.dropped_events > 0 and .kernels[0].launches == 150000'
+  holds stats.json '.dropped_events > 0 and .causes[0].copies == 270000'
   (($(grep -c '"ts"' trace.json) == 1 << 18))
+}
+
+@test "kernels that come too fast to be shown are counted" {
+  "$adsm" run --devices virtual:1 --trace trace.json -- "$rounds" long
+  holds trace.json '.adsm.kernels[0].launches == 150000'
+  holds trace.json '[.traceEvents[] | select(.cat == "kernel")] | length > 1024 and (map(1 + .args.left_out_before) | add <= 150000)'
 }
 
 @test "a trace that cannot be written is named, and the program's status stays" {

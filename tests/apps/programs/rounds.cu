@@ -78,5 +78,7 @@ int main(int, char** arguments) {
   if (mode == "short") shortStats();
 
   for (int launch = 0; mode == "long" && launch < 150000; ++launch) add<<<1, 1>>>(sums, terms);
+  for (int copy = 0; mode == "copies" && copy < 270000; ++copy)
+    cudaMemcpyAsync(sums, terms, 4, cudaMemcpyDeviceToDevice);
   return cudaDeviceSynchronize();
 }
