@@ -2,6 +2,8 @@
 // in. The way of a run decides what memory it gets and whether those copies happen.
 #pragma once
 
+#include <adsm/adsm.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -11,6 +13,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <vector>
+
+// Null with NVIDIA's runtime.
+#pragma weak adsmGetStats
+#pragma weak adsmPhaseBegin
+#pragma weak adsmPhaseEnd
 
 namespace adsm::bench {
 
@@ -33,6 +40,13 @@ inline void require(bool holds, const char* otherwise) {
 
 inline void check(cudaError_t error) {
   if (error != cudaSuccess) require(false, cudaGetErrorString(error));
+}
+
+// For `adsm compare`. Null ends the phase.
+inline void beginPhase(const char* name) {
+  if (adsmPhaseBegin == nullptr) return;
+  require((name != nullptr ? adsmPhaseBegin(name) : adsmPhaseEnd()) == adsmSuccess,
+          "cannot change the phase");
 }
 
 inline void finish() {
@@ -83,7 +97,9 @@ class Run {
   template <typename Round, typename Check>
   void eachRound(Round round, Check verify) {
     for (int number = 0; number < rounds; ++number) {
+      beginPhase("round");
       roundSeconds.push_back(secondsOf([&] { round(number); }));
+      beginPhase(nullptr);
       checkSeconds += secondsOf([&] { verify(number); });
     }
   }

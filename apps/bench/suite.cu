@@ -1,7 +1,5 @@
 // Runs one workload in one way, and prints what it measured as NAME=VALUE pairs. This one object is linked
 // both to libadsm and to NVIDIA's runtime.
-#include <adsm/adsm.h>
-
 #include <cinttypes>
 #include <string_view>
 
@@ -16,9 +14,6 @@
 #include "apps/bench/workloads/sparse.cuh"
 #include "apps/bench/workloads/stencil.cuh"
 #include "apps/bench/workloads/vectors.cuh"
-
-// Null with NVIDIA's runtime.
-#pragma weak adsmGetStats
 
 namespace adsm::bench {
 namespace {
@@ -104,6 +99,7 @@ int dispatch(int argc, char** argv) {
   run.way = static_cast<Way>(way - ways);
   require(run.way != Way::pipelined || workload->boundBy == std::string_view("transfers"),
           "only a workload that is bound by transfers has a pipelined way");
+  beginPhase("set-up");
   workload->run(run);
   report(run);
   return 0;
