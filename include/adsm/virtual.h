@@ -41,9 +41,9 @@ typedef struct {
  * that cannot be used, and adsmVirtualLastFailure says why. */
 typedef const adsmVirtualClock* (*adsmVirtualModelFunction)(const char* profile);
 
-/* "adsmVirtualSkipWork": from this call on, with a model, work takes its modelled time but is not done. No
- * byte is copied, and a kernel runs only its sample of thread blocks. So that nobody takes the outcome for a
- * result, a copy to the host fails, and this cannot be undone. */
+/* "adsmVirtualSkipWork": from this call on, with a model, work takes its modelled time but is not done. Only
+ * small copies are made, and a kernel runs only its sample of thread blocks. So that nobody takes the outcome
+ * for a result, a copy to the host fails, and this cannot be undone. */
 typedef void (*adsmVirtualSkipWorkFunction)(void);
 
 /* "adsmVirtualRemoteBytes": bytes that kernels have read or written in another device's memory. */

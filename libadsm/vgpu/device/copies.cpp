@@ -144,9 +144,11 @@ End stage(const End& from, const Box& box) {
   return staged;
 }
 
+// Small copies are never skipped: they set modules' variables.
 OperationRef submit(const StreamRef& stream, const Box& box, std::function<void()> work) {
   Machine& all = machine();
-  return skipsWork ? all.scheduler.mark(stream) : all.scheduler.submit(stream, std::move(work), box.cost());
+  return skipsWork && box.bytes() > briefBytes ? all.scheduler.mark(stream)
+                                               : all.scheduler.submit(stream, std::move(work), box.cost());
 }
 
 // As with NVIDIA's driver, the call is done with pageable memory when it returns.
