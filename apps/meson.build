@@ -9,6 +9,7 @@ cuda_object = {
 }
 cuda_program = {'link_with': adsm_library, 'link_language': 'cpp'}
 
+subdir('check-protocol')
 subdir('compare')
 subdir('cli')
 subdir('doctor')

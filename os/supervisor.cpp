@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -268,6 +269,11 @@ std::string Outcome::describe() const {
   if (kind == Kind::exited) return fmt::format("exit status {}", code);
   if (kind == Kind::timedOut) return fmt::format("stopped after {:.1f} s", seconds);
   return fmt::format("signal {} ({})", code, strsignal(code));
+}
+
+void forbidCoreDumps() {
+  const rlimit none{};
+  setrlimit(RLIMIT_CORE, &none);
 }
 
 int errorTerminalWidth() {

@@ -45,6 +45,8 @@ class Supervisor {
   std::unique_ptr<State> state_;
 };
 
+void forbidCoreDumps();  // of this process, and those that it starts
+
 // The columns of the terminal that stderr is; 0 if it is none.
 int errorTerminalWidth();
 

@@ -6,6 +6,7 @@
 #include <CLI/Validators.hpp>
 #include <system_error>
 
+#include "apps/check-protocol/check.hpp"
 #include "apps/cli/layout.hpp"
 #include "apps/cli/nvcc.hpp"
 #include "apps/cli/run.hpp"
@@ -74,6 +75,25 @@ CLI::App* addCompare(CLI::App& app, compare::Options& options, std::map<std::str
   return command;
 }
 
+CLI::App* addCheckProtocol(CLI::App& app, check::Options& options) {
+  CLI::App* command = app.add_subcommand(
+      "check-protocol", "Run random programs under a plug-in, and print the shortest that fails");
+  command->add_option("PROTOCOL", options.protocol, "The path of a plug-in, or a protocol's name")
+      ->required();
+  command->add_option("--programs", options.programs, "How many to run")
+      ->check(CLI::Range(1, 1'000'000'000))
+      ->option_text("[100]");
+  command->add_option("--seed", options.seed, "The first one's seed; the others follow")
+      ->check(CLI::Range(0LL, 1LL << 48))
+      ->option_text("[1]");
+  command->add_option("--timeout", options.timeoutSeconds, "Seconds after which a program counts as hung")
+      ->check(CLI::Range(0.1, 1e9))
+      ->option_text("[30]");
+  command->add_option("--save", options.saveFile, "Write the shortest failing program")->option_text("FILE");
+  command->add_option("--replay", options.replayFile, "Run that program, and no other")->option_text("FILE");
+  return command;
+}
+
 int dispatch(std::vector<std::string> arguments) {
   const Layout layout = Layout::find();
   // Everything after `nvcc` is nvcc's, even --help.
@@ -106,6 +126,8 @@ int dispatch(std::vector<std::string> arguments) {
   addSettingFlags(*doctor, flags);
   compare::Options comparison;
   CLI::App* compare = addCompare(app, comparison, flags);
+  check::Options checking;
+  CLI::App* checkProtocol = addCheckProtocol(app, checking);
   bool replacesMalloc = false;
   for (CLI::App* command : {run, explain, compare})
     command->add_flag("--malloc", replacesMalloc,
@@ -121,6 +143,7 @@ int dispatch(std::vector<std::string> arguments) {
     fmt::print(stderr, "{}", app.help());
     return failureStatus;
   }
+  if (checkProtocol->parsed()) return check::checkProtocol(checking, layout.program("check-protocol"));
   if (explain->parsed()) {
     flags.emplace("ADSM_EXPLAIN", "-");
     run = explain;

@@ -3,7 +3,7 @@ api_test_options = cuda_program + {'dependencies': [gtest, threads, dl], 'includ
                                    'override_options': test_options}
 
 random_program_test = executable('random_program_test', 'random_program_test.cpp',
-  custom_target(input: 'random_program.cu', kwargs: cuda_object), kwargs: api_test_options)
+  kwargs: api_test_options + {'dependencies': [gtest, threads, dl, random_programs]})
 test('random_programs', random_program_test, env: {'DROPPING_PROTOCOL': dropping_protocol.full_path()},
      depends: [vgpu_library, dropping_protocol], timeout: 900)
 

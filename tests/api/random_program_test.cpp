@@ -1,65 +1,54 @@
 // RANDOM_ROUNDS=N runs N times as many programs, each with a seed of its own.
-#include "tests/api/random_program.hpp"
+#include <fstream>
 
+#include "apps/check-protocol/generator.hpp"
+#include "apps/check-protocol/interpreter.hpp"
+#include "apps/check-protocol/shrink.hpp"
 #include "tests/api/support.hpp"
 
 namespace adsm::test {
 namespace {
 
-constexpr const char* blockSizes[] = {"4K", "12K", "64K", "2M", "8M"};
+using namespace check;
 
 int rounds() {
   const char* asked = std::getenv("RANDOM_ROUNDS");
   return asked != nullptr ? std::stoi(asked) : 1;
 }
 
-void expectAgreement(Settings settings, const RandomProgram& program) {
-  settings.emplace("VIRTUAL_CHECK", std::to_string(program.seed));
-  settings.emplace("SPLIT", "always");
-  inProcess(settings, [&] { EXPECT_EQ(run(program), "") << "seed " << program.seed; });
+void expectAgreement(const char* protocol, const Program& program) {
+  Settings settings{{"PROTOCOL", protocol}};
+  for (const auto& [variable, value] : program.settings)
+    settings[variable.substr(std::strlen("ADSM_"))] = value;
+  inProcess(settings, [&] {
+    EXPECT_EQ(interpret(program), "") << "for adsm check-protocol --replay:\n" << textOf(program);
+  });
 }
 
 class RandomPrograms : public testing::TestWithParam<const char*> {
  protected:
-  // Over 16 programs each device count comes once; over 160, each with every block size and peer access.
-  static Settings machine(int index) {
-    return {{"PROTOCOL", GetParam()},
-            {"DEVICES", "virtual:" + std::to_string(1 + index % 16)},
-            {"BLOCK_SIZE", blockSizes[index % std::size(blockSizes)]},
-            {"VIRTUAL_PEER_ACCESS", (index + index / 80) % 2 == 0 ? "off" : "on"},
-            {"ROLLING_SIZE", index % 3 == 0 ? "1" : "auto"}};
+  static void expectAgreementOf(int count, Shape shape) {
+    for (int index = 0; index < count * rounds(); ++index)
+      expectAgreement(GetParam(),
+                      generate(shape, 256 * index + GetParam()[0] + static_cast<int>(shape), index));
   }
-
-  static std::uint64_t seed(int index) { return 256 * index + GetParam()[0]; }
 };
 
 TEST_P(RandomPrograms, AgreeWithTheModel) {
-  for (int index = 0; index < 16 * rounds(); ++index) expectAgreement(machine(index), {.seed = seed(index)});
+  expectAgreementOf(16, Shape::plain);
 }
 
 TEST_P(RandomPrograms, AgreeWithTheModelOnSeveralThreads) {
-  for (int index = 0; index < 3 * rounds(); ++index) {
-    expectAgreement(machine(index), {.seed = seed(index) + 1, .steps = 50, .threads = 4});
-  }
+  expectAgreementOf(3, Shape::threaded);
 }
 
 TEST_P(RandomPrograms, AgreeWithTheModelWhenDeviceMemoryIsShort) {
-  for (int index = 0; index < 2 * rounds(); ++index) {
-    Settings settings = machine(index);
-    settings["DEVICES"] = "virtual:" + std::to_string(1 + index % 3);
-    settings["VIRTUAL_MEMORY"] = "14M";
-    expectAgreement(settings, {.seed = seed(index) + 2, .steps = 60, .threads = 3, .storesPointers = false});
-  }
+  expectAgreementOf(2, Shape::shortOfMemory);
 }
 
 TEST(LargeRandomPrograms, AgreeWithTheModel) {
-  for (int index = 0; index < 4 * rounds(); ++index) {
-    expectAgreement({{"PROTOCOL", protocols[index % 8 < 5 ? 0 : index % 4]},
-                     {"DEVICES", "virtual:" + std::to_string(1 + index % 3)},
-                     {"VIRTUAL_MEMORY", index % 2 == 0 ? "1G" : "24M"},
-                     {"VIRTUAL_CHECK", "off"}},
-                    {.seed = 1U + index, .steps = 50, .large = true, .storesPointers = false});
-  }
+  for (int index = 0; index < 4 * rounds(); ++index)
+    expectAgreement(protocols[index % 8 < 5 ? 0 : index % 4], generate(Shape::large, 1 + index, index));
 }
 
 INSTANTIATE_TEST_SUITE_P(Protocol, RandomPrograms, testing::ValuesIn(protocols),
@@ -71,11 +60,36 @@ TEST(RandomProgramsAsACheck, FailUnderAProtocolThatDropsOneCopy) {
   inProcess({{"PROTOCOL", plugIn}, {"DEVICES", "virtual:2"}, {"SPLIT", "always"}, {"VIRTUAL_CHECK", "1"}},
             [] {
               std::string failures;
-              for (std::uint64_t seed = 1; seed <= 10 && failures.empty(); ++seed) {
-                failures = run({.seed = seed, .storesPointers = false});
-              }
+              for (std::uint64_t seed = 1; seed <= 10 && failures.empty(); ++seed)
+                failures = interpret(generate(Shape::plain, seed, 0));
               EXPECT_TRUE(failures.starts_with("wrong byte")) << failures;
             });
+}
+
+TEST(RandomProgramsAsData, AreReadBackAsTheyWerePrinted) {
+  const std::string file = testing::TempDir() + "program" + std::to_string(getpid());
+  for (int seed = 0; seed < 8; ++seed) {
+    const Program program = generate(static_cast<Shape>(seed % 4), seed, seed);
+    std::ofstream(file) << textOf(program);
+    EXPECT_TRUE(readProgram(file) == program) << textOf(program);
+  }
+  std::remove(file.c_str());
+}
+
+TEST(RandomProgramsAsData, ShrinkToJustWhatAFailureNeeds) {
+  const auto writesMuch = [](const Program& program) {
+    for (const Thread& thread : program.threads) {
+      for (const Step& step : thread) {
+        if (step.action == Action::write && step.bytes >= 1000) return true;
+      }
+    }
+    return false;
+  };
+  for (int seed = 0; seed < 4; ++seed) {
+    EXPECT_EQ(
+        textOf(shrunk(generate(Shape::threaded, seed, seed), writesMuch)),
+        "set ADSM_DEVICES=virtual:1\nallocate array=A bytes=1000 with=adsmAlloc\nwrite array=A bytes=1000\n");
+  }
 }
 
 }  // namespace

@@ -1,88 +1,70 @@
 // The kernels of random programs. Each is a function of one index, so the model runs it in a plain loop.
-#pragma once
+#include "apps/check-protocol/kernels.hpp"
 
-#include <cstdint>
-
-namespace adsm::test {
-
-using Word = std::uint32_t;
-
-// A kernel may read `count` words of `from`, and read or write `count` words of `to`. The two never overlap.
-struct Operands {
-  Word* to;
-  const Word* from;
-  int count;
-  int width;  // of a row, for those that see a matrix
-  Word salt;
-};
-
-struct Local {
-  static constexpr bool isLocal = true;
-};
-
-// These are never launched on much data.
-struct Scattered {
-  static constexpr bool isLocal = false;
-};
+namespace adsm::check {
 
 #define BODY static __host__ __device__ void at
 
-struct Fill : Local {
+struct Fill {
   BODY(const Operands& on, int i) { on.to[i] = on.salt + i; }
 };
 
-struct Map : Local {
+struct Increment {
+  BODY(const Operands& on, int i) { on.to[i] += 1 + on.salt; }
+};
+
+struct Map {
   BODY(const Operands& on, int i) { on.to[i] = on.from[i] * 3 + on.salt; }
 };
 
-struct Update : Local {
+struct Update {
   BODY(const Operands& on, int i) { on.to[i] = on.to[i] * 5 + on.from[i] + on.salt; }
 };
 
-struct Reverse : Local {
+struct Reverse {
   BODY(const Operands& on, int i) { on.to[i] = on.from[on.count - 1 - i] ^ on.salt; }
 };
 
-struct Stencil : Local {
+struct Stencil {
   BODY(const Operands& on, int i) {
     if (i < on.width || i >= on.count - on.width) return;
     on.to[i] = on.from[i - on.width] + on.from[i] * 7 + on.from[i + on.width];
   }
 };
 
-struct Column : Scattered {
+struct Column {
   BODY(const Operands& on, int i) {
     if (i < on.count / on.width) on.to[i * on.width] = on.from[i] + on.salt;
   }
 };
 
-struct Transpose : Scattered {
+struct Transpose {
   BODY(const Operands& on, int i) {
     const int height = on.count / on.width;
     if (i < height * on.width) on.to[i % on.width * height + i / on.width] = on.from[i] + 1;
   }
 };
 
-struct OneByte : Scattered {
+struct OneByte {
   BODY(const Operands& on, int i) { reinterpret_cast<std::uint8_t*>(on.to)[4 * i + 1] = on.salt + i; }
 };
 
-struct WhereOdd : Local {
+struct WhereOdd {
   BODY(const Operands& on, int i) {
     if (on.from[i] % 2 != 0) on.to[i] = on.salt;
   }
 };
 
-struct Gather : Scattered {
+struct Gather {
   BODY(const Operands& on, int i) { on.to[i] = on.from[(on.from[i] + i) % on.count] + 1; }
 };
 
 // Threads that hit the same word write the same value.
-struct Scatter : Scattered {
+struct Scatter {
   BODY(const Operands& on, int i) { on.to[(on.from[i] + 3 * i) % on.count] = on.salt; }
 };
 
-struct Histogram : Scattered {
+struct Histogram {
   BODY(const Operands& on, int i) {
     Word* bin = &on.to[(on.from[i] + i / 3) % on.count];
 #ifdef __CUDA_ARCH__
@@ -119,4 +101,18 @@ static __global__ void store(Operands* place, Operands value) {
   *place = value;
 }
 
-}  // namespace adsm::test
+const KernelCode& codeOf(std::size_t kernel) {
+  static const KernelCode table[] = {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are names
+#define ADSM_KERNEL(name, form, Body, ...) {reinterpret_cast<const void*>(form<Body>), Body::at},
+#include "apps/check-protocol/kernels.def"
+#undef ADSM_KERNEL
+  };
+  return table[kernel];
+}
+
+const void* storingKernel() {
+  return reinterpret_cast<const void*>(store);
+}
+
+}  // namespace adsm::check
