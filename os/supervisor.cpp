@@ -236,7 +236,8 @@ Outcome Supervisor::run(const Job& job) {
   std::optional<double> stoppedAt;
   siginfo_t end{};
   // It is not reaped yet, so that its number stays its group's.
-  for (double ticked = 0; waitid(P_PID, child, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid == 0;) {
+  for (double ticked = 0, advanced = 0;
+       waitid(P_PID, child, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid == 0;) {
     std::array awaited{pollfd{out.ours.get(), POLLIN}, pollfd{errors.ours.get(), POLLIN}, input.awaited(in),
                        pollfd{state_->signals.get(), POLLIN}};
     poll(awaited.data(), awaited.size(), tickMilliseconds);
@@ -244,7 +245,9 @@ Outcome Supervisor::run(const Job& job) {
     if (awaited[1].revents != 0) errors.pass(onErrors);
     if (awaited[2].revents != 0) input.feed(in);
     const double now = elapsed();
-    if ((interruption() != 0 || (job.timeoutSeconds > 0 && now > job.timeoutSeconds)) && !stoppedAt) {
+    if (job.hasAdvanced && job.hasAdvanced()) advanced = now;
+    if ((interruption() != 0 || (job.timeoutSeconds > 0 && now > advanced + job.timeoutSeconds)) &&
+        !stoppedAt) {
       stoppedAt = now;
       outcome.kind = interruption() != 0 ? interrupted : timedOut;
       outcome.code = interruption();

@@ -16,7 +16,8 @@ struct Job {
       false;  // every such job gets this process's input from its start, unless it is a terminal
   std::function<void(std::string_view)> onOutput;
   std::function<void(std::string_view)> onErrors;
-  std::function<void()> onTick;  // a few times a second
+  std::function<void()> onTick;       // a few times a second
+  std::function<bool()> hasAdvanced;  // since the last call; if so, the timeout starts anew
 };
 
 struct Outcome {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
+#include <utility>
 
 #include "apps/check-protocol/generator.hpp"
 #include "apps/check-protocol/shrink.hpp"
@@ -49,14 +50,15 @@ std::string indented(std::string_view lines) {
   return text.empty() || text.back() == '\n' ? text : text + "\n";
 }
 
-// Of twenty programs, two have threads, one is short of memory, and one is large.
+// Of twenty programs, two have threads, one is short of memory, and one is large. Many devices take long, so
+// three in four have at most four.
 Program programOf(std::uint64_t seed) {
   const std::uint64_t place = seed % 20;
   const Shape shape = place % 10 == 7 ? Shape::threaded
                       : place == 13   ? Shape::shortOfMemory
                       : place == 19   ? Shape::large
                                       : Shape::plain;
-  return generate(shape, seed, shape == Shape::plain ? seed : seed / 10 + seed / 20);
+  return generate(shape, seed, seed % 4 == 0 ? seed / 4 : 16 * seed + (seed + seed / 4) % 4);
 }
 
 class Checker {
@@ -115,17 +117,22 @@ class Checker {
     using enum Verdict::Kind;
     const std::filesystem::path file = scratch_.path() / "program";
     writeFile(file, textOf(program));
-    const os::Outcome outcome = supervisor_.run({.body = [&]() -> int {
-                                                   os::forbidCoreDumps();
-                                                   setenv("ADSM_PROTOCOL", protocol.c_str(), 1);
-                                                   os::replaceProcess({runner_, file});
-                                                 },
-                                                 .timeoutSeconds = timeoutSeconds});
+    bool hasBeaten = false;
+    const os::Outcome outcome = supervisor_.run(
+        {.body = [&]() -> int {
+           os::forbidCoreDumps();
+           setenv("ADSM_PROTOCOL", protocol.c_str(), 1);
+           os::replaceProcess({runner_, file});
+         },
+         .timeoutSeconds = timeoutSeconds,
+         .onOutput =
+             [&](std::string_view text) { hasBeaten |= text.find(heartbeat) != std::string_view::npos; },
+         .hasAdvanced = [&] { return std::exchange(hasBeaten, false); }});
     const std::string errors =
         outcome.errors + (outcome.errors.empty() || outcome.errors.ends_with('\n') ? "" : "\n");
     if (outcome.kind == os::Outcome::Kind::interrupted) return {unknown, "interrupted\n"};
     if (outcome.kind == os::Outcome::Kind::timedOut)
-      return {hang, "it hangs, and is " + outcome.describe() + "\n" + errors};
+      return {hang, fmt::format("it hangs: a step does not end within {:g} s\n{}", timeoutSeconds, errors)};
     if (outcome.kind == os::Outcome::Kind::signalled)
       return {crash, "it crashes with " + outcome.describe() + "\n" + errors};
     if (outcome.code == 0 && errors.find(agreement) != std::string::npos)
@@ -165,7 +172,9 @@ class Checker {
       left = candidate.stepCount();
       return true;
     });
-    const Verdict again = run(shortest, protocol_, options_.timeoutSeconds);
+    const double patience = std::min(options_.timeoutSeconds, 10 * leastPatienceSeconds);
+    const Verdict again =
+        run(shortest, protocol_, first.kind == Verdict::Kind::hang ? patience : options_.timeoutSeconds);
     if (again.kind == first.kind) verdict = again;
     // It may have been no more than slow.
     if (again.kind == Verdict::Kind::agrees && first.kind == Verdict::Kind::hang)

@@ -10,6 +10,7 @@
 #include <future>
 #include <memory>
 #include <stdexcept>
+#include <utility>
 
 #include "apps/check-protocol/kernels.hpp"
 
@@ -66,13 +67,16 @@ class Actor {
  public:
   explicit Actor(Byte* slice) : slice_(slice) {}
 
-  std::string run(const Thread& steps) {
+  std::string run(const Thread& steps, void (*afterStep)()) {
     std::size_t done = 0;
     try {
       require(adsmStreamCreate(&streams_[1]));
       require(cudaStreamCreateWithFlags(&streams_[2], cudaStreamNonBlocking));
       require(adsmEventCreate(&event_));
-      for (; done < steps.size(); ++done) take(steps[done]);
+      for (; done < steps.size(); ++done) {
+        take(steps[done]);
+        afterStep();
+      }
       end();
       return {};
     } catch (const std::exception& error) {
@@ -255,7 +259,7 @@ class Actor {
 
 }  // namespace
 
-std::string interpret(const Program& program) {
+std::string interpret(const Program& program, void (*afterStep)()) {
   const std::size_t count = program.threads.size();
   const bool hasSlices = std::ranges::any_of(program.threads, [](const Thread& steps) {
     return std::ranges::any_of(
@@ -266,8 +270,9 @@ std::string interpret(const Program& program) {
   std::vector<std::future<std::string>> threads(count);
   for (std::size_t index = 0; index < count; ++index) {
     Byte* slice = hasSlices ? static_cast<Byte*>(slices) + index * sliceBytes : nullptr;
-    threads[index] = std::async(std::launch::async,
-                                [&steps = program.threads[index], slice] { return Actor(slice).run(steps); });
+    threads[index] = std::async(std::launch::async, [&steps = program.threads[index], slice, afterStep] {
+      return Actor(slice).run(steps, afterStep);
+    });
   }
   std::string failures;
   for (std::size_t index = 0; index < count; ++index) {

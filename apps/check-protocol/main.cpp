@@ -15,7 +15,10 @@ int main(int argc, char** argv) try {
     if (const adsmError_t error = adsmConfigure(variable.c_str(), value.c_str()); error != adsmSuccess)
       throw std::runtime_error(adsmGetErrorString(error));
   }
-  const std::string failures = interpret(program);
+  const std::string failures = interpret(program, [] {
+    std::putchar(heartbeat);
+    std::fflush(stdout);
+  });
   std::fputs(failures.empty() ? agreement : failures.c_str(), stderr);
   return failures.empty() ? 0 : disagreementStatus;
 } catch (const std::exception& failure) {

@@ -82,13 +82,13 @@ CLI::App* addCheckProtocol(CLI::App& app, check::Options& options) {
       ->required();
   command->add_option("--programs", options.programs, "How many to run")
       ->check(CLI::Range(1, 1'000'000'000))
-      ->option_text("[100]");
+      ->option_text("[60]");
   command->add_option("--seed", options.seed, "The first one's seed; the others follow")
       ->check(CLI::Range(0LL, 1LL << 48))
       ->option_text("[1]");
-  command->add_option("--timeout", options.timeoutSeconds, "Seconds after which a program counts as hung")
+  command->add_option("--timeout", options.timeoutSeconds, "Seconds after which a step counts as hung")
       ->check(CLI::Range(0.1, 1e9))
-      ->option_text("[30]");
+      ->option_text("[15]");
   command->add_option("--save", options.saveFile, "Write the shortest failing program")->option_text("FILE");
   command->add_option("--replay", options.replayFile, "Run that program, and no other")->option_text("FILE");
   return command;

@@ -36,6 +36,15 @@ std::vector<Step> scheduleOf(std::vector<Series>& matrix, const Options& options
   return steps;
 }
 
+// As in the report's figures: the most devices, and else the sizes that are the defaults or come first.
+std::tuple<std::size_t, bool, bool> claimToTrace(const Series& series) {
+  std::vector<std::string> warnings;
+  const json::array* devices = lookUp(series.runs[0].counters, "/devices").if_array();
+  return {devices != nullptr ? devices->size() : 0,
+          series.configuration.blockSize == runtime::parseSettings({}, warnings).blockSize,
+          series.configuration.rollingSize == 0U};
+}
+
 class Experiment {
  public:
   Experiment(const Options& options, const os::Command& program, os::Supervisor& supervisor)
@@ -53,15 +62,11 @@ class Experiment {
     total_ = steps.size() + traced.size();
     for (const Step& step : steps) take(step);
 
-    // Each protocol's first configuration on the most devices.
-    const auto deviceCount = [](const Series* series) {
-      const json::array* devices = lookUp(series->runs[0].counters, "/devices").if_array();
-      return devices != nullptr ? devices->size() : 0;
-    };
     for (Series& series : matrix_) {
-      if (traced.empty() || series.failure || series.runs.empty()) continue;
+      if (traced.empty() || series.failure || series.runs.empty() || series.runs[0].counters.is_null())
+        continue;
       Series*& chosen = traced[series.configuration.protocol];
-      if (deviceCount(&series) > (chosen != nullptr ? deviceCount(chosen) : 0)) chosen = &series;
+      if (chosen == nullptr || claimToTrace(series) > claimToTrace(*chosen)) chosen = &series;
     }
     for (const auto& [protocol, series] : traced) {
       if (series != nullptr) take({series, Purpose::trace});

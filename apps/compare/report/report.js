@@ -68,7 +68,7 @@ function results() {
   const spread = ({runs, time}) => runs > 1 && time ? `±${(50 * (time.max - time.min) / time.median).toFixed(1)}%` : null;
   const status = row => row.status + (row.detail && `: ${row.detail}`);
   return section('table', 'Results', table([
-    ['protocol', row => row.protocol, 'name'], ['devices', row => row.devices, 'word'],
+    ['protocol', row => shortened(row.protocol), 'word'], ['devices', row => row.devices, 'word'],
     ['block', row => sizeText(row.block_size)], ['rolling', row => row.rolling_size],
     ['time', row => row.time && timeText(row.time.median)], ['spread', spread], ...counterColumns,
     ['ratio', row => row.ratio?.toFixed(2)], ['status', status, 'name'],
@@ -99,7 +99,7 @@ function timeByCause() {
   return [
     figure('time', stackedBars(rows.map(nameOf), parts, timeTitle(rows), timeUnits),
            `Where the program's threads spent the middle run; ${heldText()}. A fault or a sync also waits for kernels.`),
-    phases.length > 0 && table([['protocol', phase => phase.protocol, 'name'], ['phase', phase => phase.name, 'name'],
+    phases.length > 0 && table([['protocol', phase => shortened(phase.protocol), 'word'], ['phase', phase => phase.name, 'name'],
                                 ['time', phase => timeText(phase.seconds.total)], ...counterColumns], phases),
   ];
 }
