@@ -8,7 +8,8 @@ declare -A packages=(
   [ga]='libopenmpi-dev openmpi-bin'
   [map]='libclang-19-dev libisl-dev'
   [opencl]='clang-19 libclc-19 libclc-19-dev opencl-c-headers'
-  [test]='libgtest-dev libgmock-dev librapidcheck-dev clang-19|clang bats gdb python3 cmake make git jq dpkg-dev'
+  [test]='libgtest-dev libgmock-dev librapidcheck-dev clang-19|clang bats gdb python3 cmake make git jq dpkg-dev
+          chromium|chromium-browser'
   [lint]='clang-format-19 clang-tidy-19 shellcheck'
   [package]='dpkg-dev git'
 )

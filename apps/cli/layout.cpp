@@ -18,6 +18,7 @@ Layout Layout::find() {
             .linkerAliases = build / "packaging/link",
             .cudart = build / "libadsm/cudart/shim",
             .malloc = build / "libadsm/preload",
+            .virtualGpus = build / "libadsm/vgpu/device",
             .programs = build / "apps",
             .isBuildTree = true};
   }
@@ -28,6 +29,7 @@ Layout Layout::find() {
           .linkerAliases = library / "adsm/link",
           .cudart = library / "adsm",
           .malloc = library,
+          .virtualGpus = library / "adsm",
           .programs = library / "adsm"};
 }
 

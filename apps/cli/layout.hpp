@@ -12,6 +12,7 @@ struct Layout {
   std::filesystem::path linkerAliases;  // makes -lcudart and -lcudart_static mean libadsm
   std::filesystem::path cudart;         // holds adsm's libcudart.so.13
   std::filesystem::path malloc;         // holds libadsm-malloc.so
+  std::filesystem::path virtualGpus;    // holds libadsm-vgpu.so
   std::filesystem::path programs;       // see `program`
   bool isBuildTree = false;
 

@@ -165,7 +165,7 @@ int dispatch(std::vector<std::string> arguments) {
                              " [OPTIONS] -- PROGRAM...");
   takeOverCudart(layout, program[0]);
   if (replacesMalloc) preloadMalloc(layout);
-  if (compare->parsed()) return compare::compare(comparison, program);
+  if (compare->parsed()) return compare::compare(comparison, layout, program);
   os::replaceProcess(program);
 }
 

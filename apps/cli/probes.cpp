@@ -31,6 +31,13 @@ void requirePlugIn(os::Supervisor& supervisor, const std::string& path) {
   });
 }
 
+void requireModel(os::Supervisor& supervisor, const Layout& layout, const std::string& profile) {
+  answerOf(supervisor, "load the profile " + profile, [&] {
+    driver::Driver::startModel(layout.virtualGpus / "libadsm-vgpu.so", profile);
+    return 0;
+  });
+}
+
 int countRealGpus(os::Supervisor& supervisor) {
   return std::stoi(answerOf(supervisor, "count the GPUs", [] {
     std::string absence;

@@ -6,6 +6,7 @@
 #include <boost/json/serialize.hpp>
 #include <list>
 
+#include "apps/cli/probes.hpp"
 #include "apps/cli/progress.hpp"
 #include "apps/compare/reports.hpp"
 #include "apps/compare/results.hpp"
@@ -28,7 +29,7 @@ std::vector<Step> scheduleOf(std::vector<Series>& matrix, const Options& options
   std::vector<Step> steps;
   for (int round = 0; round < options.repeats; ++round) {
     for (Series& series : matrix) {
-      const int warmUps = options.warmUps.value_or(steps.empty() || !isModelAskedFor() ? 1 : 0);
+      const int warmUps = options.warmUps.value_or(steps.empty() || chosenModel().empty() ? 1 : 0);
       steps.insert(steps.end(), round == 0 ? warmUps : 0, {&series, Purpose::warmUp});
       steps.push_back({&series, Purpose::measure});
     }
@@ -162,7 +163,7 @@ std::list<Report> openReports(const Options& options) {
 
 }  // namespace
 
-int compare(const Options& options, const os::Command& program) {
+int compare(const Options& options, const cli::Layout& layout, const os::Command& program) {
   if (os::findPrograms(program[0]).empty()) {
     std::error_code ignored;
     const bool isThere =
@@ -172,6 +173,7 @@ int compare(const Options& options, const os::Command& program) {
   const Recorder checksPatterns(options.ignoredLines);
   std::list<Report> reports = openReports(options);
   os::Supervisor supervisor;
+  if (!chosenModel().empty()) cli::requireModel(supervisor, layout, chosenModel());
   const json::value document = Experiment(options, program, supervisor).run();
 
   const bool isOutputTaken = std::ranges::any_of(reports, &ReportFile::isStandardOutput, &Report::file);

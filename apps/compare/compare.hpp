@@ -1,11 +1,11 @@
 // adsm compare: one program under many settings.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "apps/cli/layout.hpp"
 #include "os/command.hpp"
 
 namespace adsm::compare {
@@ -23,6 +23,6 @@ struct Options {
 
 // The environment is set up as for `adsm run`. Returns the exit status, and throws for a mistake in the
 // options.
-int compare(const Options& options, const os::Command& program);
+int compare(const Options& options, const cli::Layout& layout, const os::Command& program);
 
 }  // namespace adsm::compare

@@ -45,7 +45,6 @@ void add(json::value& sum, const json::value& more, Times times) {
 }
 
 void scaleTimes(json::value& counters, double factor) {
-  if (!lookUp(counters, "/seconds").is_object()) return;
   for (auto& time : counters.at("seconds").as_object()) {
     if (time.value().is_number()) time.value() = time.value().to_number<double>() * factor;
   }
@@ -66,7 +65,7 @@ json::value collectCounters(const std::filesystem::path& folder, double wallSeco
     remove(file);
     std::error_code cutShort;
     json::value counters = json::parse(validText(text.str()), cutShort);
-    if (!counters.is_object()) continue;
+    if (!lookUp(counters, "/measured/seconds").is_object()) continue;
     counters.as_object()["processes"] = 1;
     add(byRank[file.stem()], counters, Times::added);
   }

@@ -68,7 +68,7 @@ std::string nameOf(const DeviceChoice& choice) {
 // The first few of the devices that `adsm run` would use; virtual GPUs come in any number.
 DeviceChoice firstDevices(const std::string& number, os::Supervisor& supervisor) {
   DeviceChoice few = parseDevices("virtual:" + number), all = parseDevices(inherited("ADSM_DEVICES"));
-  if (all.kind == DeviceChoice::Kind::virtualGpus || isModelAskedFor()) return few;
+  if (all.kind == DeviceChoice::Kind::virtualGpus || !chosenModel().empty()) return few;
   if (all.ordinals.empty()) {
     all.ordinals.resize(cli::countRealGpus(supervisor));
     std::iota(all.ordinals.begin(), all.ordinals.end(), 0);
@@ -106,11 +106,8 @@ List devicesOf(const List& lists, os::Supervisor& supervisor) {
 
 }  // namespace
 
-bool isModelAskedFor() {
-  std::string model;
-  std::istringstream(inherited("ADSM_MODEL")) >> model;
-  std::ranges::transform(model, model.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return !model.empty() && model != "off";
+std::string chosenModel() {
+  return parsed("--model", "ADSM_MODEL", inherited("ADSM_MODEL")).model;
 }
 
 std::map<std::string, std::string> Configuration::variables() const {

@@ -23,6 +23,6 @@ struct Configuration {
 // Every distinct combination of the lists. Throws for a value that is not valid.
 std::vector<Configuration> matrixOf(const Options& options, os::Supervisor& supervisor);
 
-bool isModelAskedFor();
+std::string chosenModel();  // empty if there is none
 
 }  // namespace adsm::compare

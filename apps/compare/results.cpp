@@ -67,13 +67,11 @@ class Jury {
 };
 
 double secondsOf(const Run& run) {
-  return lookUp(run.counters, "/measured/seconds").is_null()
-             ? run.wallSeconds
-             : numberAt(run.counters, "/measured/seconds/total");
+  return run.counters.is_null() ? run.wallSeconds : numberAt(run.counters, "/measured/seconds/total");
 }
 
 std::string timingOf(const json::value& counters) {
-  if (lookUp(counters, "/machine").is_null()) return "wall time of the whole process";
+  if (counters.is_null()) return "wall time of the whole process";
   if (textAt(counters, "/seconds/clock") == "modelled")
     return fmt::format("modelled time ({})", textAt(counters, "/machine/model"));
   if (lookUp(counters, "/machine/virtual") == true) return "wall time on virtual GPUs";
@@ -96,7 +94,16 @@ json::object spreadOf(const std::vector<Run>& runs) {
           {"samples", samples}};
 }
 
-// All come from the middle run, so that the parts add up.
+json::value meanTimes(json::value one, const json::value& other) {
+  for (auto& time : one.as_object()) {
+    if (time.value().is_number())
+      time.value() = std::midpoint(time.value().to_number<double>(),
+                                   numberAt(other, fmt::format("/{}", std::string_view(time.key()))));
+  }
+  return one;
+}
+
+// All come from the run of median time, so that the parts add up. Of two such, the times are averaged.
 void addMeasurements(json::object& row, const std::vector<Run>& runs) {
   std::vector<const Run*> order(runs.size());
   std::ranges::transform(runs, order.begin(), [](const Run& run) { return &run; });
@@ -109,11 +116,12 @@ void addMeasurements(json::object& row, const std::vector<Run>& runs) {
   row["wall_seconds"] = middle.wallSeconds;
   if (counters.is_null()) return;
 
-  const json::value& measured =
-      counters.as_object().contains("measured") ? counters.at("measured") : counters;
   for (const char* key : {"bytes", "copies", "faults", "launches", "seconds"})
-    row[key] = lookUp(measured, fmt::format("/{}", key));
-  row["stalled"] = numberAt(measured, "/seconds/faults") + numberAt(measured, "/seconds/waits");
+    row[key] = lookUp(counters, fmt::format("/measured/{}", key));
+  if (const json::value& other = lookUp(order[order.size() / 2]->counters, "/measured/seconds");
+      other.is_object())
+    row["seconds"] = meanTimes(row["seconds"], other);
+  row["stalled"] = numberAt(row["seconds"], "/faults") + numberAt(row["seconds"], "/waits");
   for (const char* key : {"phases", "machine", "processes"})
     row[key] = lookUp(counters, fmt::format("/{}", key));
   if (const json::array* devices = lookUp(counters, "/devices").if_array())

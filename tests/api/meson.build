@@ -1,11 +1,9 @@
-dropping_protocol = shared_module('dropping_protocol', 'dropping_protocol.c', include_directories: includes)
 api_test_options = cuda_program + {'dependencies': [gtest, threads, dl], 'include_directories': includes,
                                    'override_options': test_options}
 
 random_program_test = executable('random_program_test', 'random_program_test.cpp',
   kwargs: api_test_options + {'dependencies': [gtest, threads, dl, random_programs]})
-test('random_programs', random_program_test, env: {'DROPPING_PROTOCOL': dropping_protocol.full_path()},
-     depends: [vgpu_library, dropping_protocol], timeout: 900)
+test('random_programs', random_program_test, depends: vgpu_library, timeout: 900)
 
 api_test = executable('api_test', 'device_memory_test.cpp', 'driver_calls_test.cpp', 'errors_test.cpp', 'shared_memory_test.cpp', 'traffic_test.cpp',
   custom_target(input: 'kernels.cu', kwargs: cuda_object), kwargs: api_test_options)

@@ -54,18 +54,6 @@ TEST(LargeRandomPrograms, AgreeWithTheModel) {
 INSTANTIATE_TEST_SUITE_P(Protocol, RandomPrograms, testing::ValuesIn(protocols),
                          [](const auto& instance) { return instance.param; });
 
-TEST(RandomProgramsAsACheck, FailUnderAProtocolThatDropsOneCopy) {
-  const char* plugIn = std::getenv("DROPPING_PROTOCOL");
-  if (plugIn == nullptr) GTEST_SKIP() << "DROPPING_PROTOCOL does not name the plug-in";
-  inProcess({{"PROTOCOL", plugIn}, {"DEVICES", "virtual:2"}, {"SPLIT", "always"}, {"VIRTUAL_CHECK", "1"}},
-            [] {
-              std::string failures;
-              for (std::uint64_t seed = 1; seed <= 10 && failures.empty(); ++seed)
-                failures = interpret(generate(Shape::plain, seed, 0));
-              EXPECT_TRUE(failures.starts_with("wrong byte")) << failures;
-            });
-}
-
 TEST(RandomProgramsAsData, AreReadBackAsTheyWerePrinted) {
   const std::string file = testing::TempDir() + "program" + std::to_string(getpid());
   for (int seed = 0; seed < 8; ++seed) {

@@ -36,6 +36,18 @@ C
   ./plain
 }
 
+@test "the tutorial's protocol builds, passes and saves bytes, by the page's own commands" {
+  block_of() { sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/ { /^\`/!p }" "$SOURCE/docs/plug-ins.md"; }
+  block_of c >readahead.c
+  (($(wc -l <readahead.c) < 100))
+  printf '#!/bin/sh\nexec "%s" 1000 1000 6 2\n' "$BUILD/apps/examples/heat_stencil" >program
+  chmod +x program
+  block_of sh | sed '/check-protocol/s/$/ --programs 7/' >commands
+  PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig run -0 bash -e commands
+  output_has 'readahead.so passes'
+  awk -F , '{ bytes[$2] = $15 } END { exit !(bytes["./readahead.so"] > 0 && 2 * bytes["./readahead.so"] < bytes["lazy"]) }' table.csv
+}
+
 @test "CMake finds the package, and one line moves a CUDA target to adsm" {
   cmake -S "$BATS_TEST_DIRNAME/cmake_project" -B . -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CUDA_COMPILER="$NVCC"
   cmake --build .

@@ -105,7 +105,7 @@ function curves(lines, x, y) {
 
 // A mask has bit 0 for the host, and bit 1 + i for device i. With the host too, a colour is paler.
 function holderOf(mask) {
-  if (mask === 0) return {name: 'never written', colour: '#f4f4f4', order: 99};
+  if (mask === 0) return {name: 'no data', colour: '#f4f4f4', order: 99};
   if (mask === 1) return {name: 'host', colour: '#777777', order: -1};
   const device = Math.log2(mask >> 1), isOne = Number.isInteger(device);
   const name = isOne ? `GPU ${device}` : 'several GPUs', colour = isOne ? colourOf(device) : '#1a1a1a';
@@ -141,7 +141,7 @@ function holderMap(allocation, endTime, timeTitle, heading) {
     ctx.fill();
   });
   const axis = (title, max) => ({title, min: 0, max, grid: {drawOnChartArea: false, color: '#666'}, ticks: {includeBounds: false, maxTicksLimit: 7}});
-  return draw(480, 280 + 20 * Math.ceil(kinds.length / 4), {
+  return draw(480, 280 + 20 * Math.max(2, Math.ceil(kinds.length / 5)), {
     type: 'scatter', plugins: [{beforeDatasetsDraw}],
     data: {datasets: kinds.map(kind => ({label: kind.name, backgroundColor: kind.colour, borderWidth: 0, data: []}))},
     options: {

@@ -98,7 +98,7 @@ function timeByCause() {
   const phases = rows.flatMap(row => (row.phases ?? []).map(phase => ({...phase, protocol: row.protocol})));
   return [
     figure('time', stackedBars(rows.map(nameOf), parts, timeTitle(rows), timeUnits),
-           `Where the program's threads spent the middle run; ${heldText()}. A fault or a sync also waits for kernels.`),
+           `Where the program's threads spent the median run; ${heldText()}. A fault or a sync also waits for kernels.`),
     phases.length > 0 && table([['protocol', phase => shortened(phase.protocol), 'word'], ['phase', phase => phase.name, 'name'],
                                 ['time', phase => timeText(phase.seconds.total)], ...counterColumns], phases),
   ];
@@ -173,12 +173,13 @@ function causesAndKernels() {
   const parts = distinct(causes.map(cause => cause.name)).map(name => ({
     name, values: traced.map(row => causes.find(cause => cause.row === row && cause.name === name)?.bytes ?? 0),
   }));
+  const settingsOf = row => `${row.devices} with ${sizeText(row.block_size)} blocks`;
   const timeUnder = row => name => {
     const kernel = kernels.find(kernel => kernel.row === row && kernel.name === name);
     return kernel && timeText(kernel.seconds);
   };
   return [
-    note(`From one more run of each protocol, traced: ${traced.map(row => `${row.protocol} on ${row.devices} with ${sizeText(row.block_size)} blocks`).join('; ')}.`),
+    note(`What follows is from one more run of each protocol, traced, on ${distinct(traced.map(settingsOf)).join(' or ')}.`),
     parts.length > 0 && figure('causes', stackedBars(traced.map(nameOf), parts, 'data moved', sizeUnits), 'Why data moved.'),
     kernels.length > 0 && [table([
       ['kernel', name => name, 'name'], ['launches', name => kernels.find(kernel => kernel.name === name).launches],
@@ -190,7 +191,8 @@ function causesAndKernels() {
 // An allocation's maps under each protocol stand side by side.
 function maps() {
   const groups = new Map();
-  for (const entry of tracedList('allocations').filter(entry => entry.map?.length > 0)) {
+  const mapped = tracedList('allocations').filter(entry => entry.map?.length > 0);
+  for (const entry of mapped.sort((a, b) => a.map[0].time - b.map[0].time)) {
     const keyOf = twin => JSON.stringify([entry.site, entry.size, twin]);
     let twin = 0;  // one line may make many of one size
     while (groups.get(keyOf(twin))?.some(other => other.row === entry.row)) ++twin;
@@ -198,7 +200,7 @@ function maps() {
   }
   if (groups.size === 0) return note('The traced runs had no allocation to show.');
   return [...groups.values()].sort((a, b) => b[0].size - a[0].size).map((entries, index) => [
-    element('h3', {}, `${sizeText(entries[0].size)} from ${entries[0].site}`),
+    element('h3', {}, `${index + 1}. ${sizeText(entries[0].size)} from ${entries[0].site}`),
     side(entries.map(({row, ...allocation}) => figure(`allocation-${index + 1}-${row.protocol.replace(/\W+/g, '-')}`,
         holderMap(allocation, row.trace.seconds?.total ?? 0, row.timing, shortened(nameOf(row), 50)),
         `Who held a valid copy. Moved: ${sizeText(moved(allocation))}; bounces: ${allocation.bounces}.`))),
