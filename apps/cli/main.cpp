@@ -42,11 +42,22 @@ void addSettingFlags(CLI::App& command, std::map<std::string, std::string>& give
   }
 }
 
+// CLI::Range lets "nan" through.
+const CLI::Validator isFinite(
+    [](const std::string& text) {
+      return std::isfinite(std::strtod(text.c_str(), nullptr)) ? "" : "not a number";
+    },
+    "");
+
 CLI::App* addCompare(CLI::App& app, compare::Options& options, std::map<std::string, std::string>& flags) {
   CLI::App* command = app.add_subcommand(
       "compare", "Run a program under several protocols and settings, and compare the runs");
+  command->option_defaults()->take_last();
   const auto addList = [&](const char* names, std::vector<std::string>& values, const char* meaning) {
-    return command->add_option(names, values, meaning)->allow_extra_args(false)->option_text("A,B,...");
+    return command->add_option(names, values, meaning)
+        ->take_all()
+        ->allow_extra_args(false)
+        ->option_text("A,B,...");
   };
   addList("--protocols,--protocol", options.protocols,
           "Protocols, or paths of plug-ins; all four by default");
@@ -62,7 +73,7 @@ CLI::App* addCompare(CLI::App& app, compare::Options& options, std::map<std::str
       ->check(CLI::Range(0, 1000))
       ->option_text("[1]");
   command->add_option("--timeout", options.timeoutSeconds, "Seconds after which a run is stopped; 0 is never")
-      ->check(CLI::Range(0.0, 1e9))
+      ->check(CLI::Range(0.0, 1e9) & isFinite)
       ->option_text("[600]");
   addList("--ignore", options.ignoredLines, "Leave the lines that match out when outputs are compared")
       ->option_text("REGEX");
@@ -87,7 +98,7 @@ CLI::App* addCheckProtocol(CLI::App& app, check::Options& options) {
       ->check(CLI::Range(0LL, 1LL << 48))
       ->option_text("[1]");
   command->add_option("--timeout", options.timeoutSeconds, "Seconds after which a step counts as hung")
-      ->check(CLI::Range(0.1, 1e9))
+      ->check(CLI::Range(0.1, 1e9) & isFinite)
       ->option_text("[15]");
   command->add_option("--save", options.saveFile, "Write the shortest failing program")->option_text("FILE");
   command->add_option("--replay", options.replayFile, "Run that program, and no other")->option_text("FILE");
