@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <hwloc.h>
+#include <hwloc/linux.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -13,6 +14,8 @@
 
 namespace adsm::os {
 namespace {
+
+using Processors = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
 
 std::string listOf(hwloc_const_bitmap_t set) {
   std::array<char, 256> text{};
@@ -68,11 +71,28 @@ void runNear(const std::string& pciAddress) {
   hwloc_obj_t card =
       topology != nullptr ? hwloc_get_pcidev_by_busidstring(topology, pciAddress.c_str()) : nullptr;
   if (card == nullptr) return;
-  const std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)> near(hwloc_bitmap_alloc(),
-                                                                           hwloc_bitmap_free);
+  const Processors near(hwloc_bitmap_alloc(), hwloc_bitmap_free);
   hwloc_get_cpubind(topology, near.get(), HWLOC_CPUBIND_THREAD);
   hwloc_bitmap_and(near.get(), near.get(), hwloc_get_non_io_ancestor_obj(topology, card)->cpuset);
   if (hwloc_bitmap_iszero(near.get()) == 0) hwloc_set_cpubind(topology, near.get(), HWLOC_CPUBIND_THREAD);
+}
+
+std::vector<std::vector<bool>> nearness(const std::vector<int>& processes,
+                                        const std::vector<std::string>& pciAddresses) {
+  std::vector near(processes.size(), std::vector(pciAddresses.size(), true));
+  hwloc_topology_t topology = theTopology();
+  const Processors bound(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+  for (std::size_t process = 0; topology != nullptr && process < processes.size(); ++process) {
+    // Its main thread: the runtime's own threads move to their GPUs.
+    if (hwloc_linux_get_tid_cpubind(topology, processes[process], bound.get()) != 0) continue;
+    for (std::size_t device = 0; device < pciAddresses.size(); ++device) {
+      hwloc_obj_t card = hwloc_get_pcidev_by_busidstring(topology, pciAddresses[device].c_str());
+      near[process][device] =
+          card == nullptr ||
+          hwloc_bitmap_intersects(bound.get(), hwloc_get_non_io_ancestor_obj(topology, card)->cpuset) != 0;
+    }
+  }
+  return near;
 }
 
 Machine describeMachine() {

@@ -30,6 +30,11 @@ Machine describeMachine();
 // there are none, or hwloc does not know the device.
 void runNear(const std::string& pciAddress);
 
+// For each process and each PCI device, whether the process may run on a processor near the device. True
+// where either is unknown.
+std::vector<std::vector<bool>> nearness(const std::vector<int>& processes,
+                                        const std::vector<std::string>& pciAddresses);
+
 struct HugePages {
   std::string anonymousPolicy,
       sharedPolicy;              // Linux's words, such as "madvise"; "unavailable" if it has none

@@ -2,6 +2,7 @@
 os_core_sources = files('limits.cpp', 'pages.cpp', 'say.cpp', 'sparse_memory.cpp')
 os_sources = os_core_sources + files(
   'command.cpp',
+  'file_pages.cpp',
   'imports.cpp',
   'backing.cpp',
   'library.cpp',

@@ -1,5 +1,6 @@
 #include "os/twin_mapping.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -24,21 +25,24 @@ std::byte* map(void* address, std::uint64_t bytes, int protection, int flags, in
 }
 
 // The mappings keep the memory alive, so a program that closes every descriptor does no harm.
-void mapShared(std::byte* address, std::uint64_t bytes) {
+OpenFile mapShared(std::byte* address, std::uint64_t bytes) {
   constexpr int access = PROT_READ | PROT_WRITE, flags = MAP_SHARED | MAP_FIXED | MAP_NORESERVE;
   // Sizing a file past ulimit -f would kill the process. A file is preferred, since strict overcommit charges
   // it by the page.
   rlimit limit{};
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
     map(address, bytes, access, flags | MAP_ANONYMOUS, -1);
-    return;
+    return {};
   }
   const int file = memfd_create("adsm", MFD_CLOEXEC);
   require(file >= 0, "memfd_create");
   const bool mapped = ftruncate(file, static_cast<off_t>(bytes)) == 0 &&
                       mmap(address, bytes, access, flags, file, 0) != MAP_FAILED;
+  // A closed standard stream stays closed: what the program wrote there would land in its memory.
+  const int kept = mapped ? fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
   close(file);
   require(mapped, "mmap");
+  return OpenFile::of(kept);
 }
 
 }  // namespace
@@ -49,7 +53,7 @@ TwinMapping::TwinMapping(std::uint64_t bytes, std::byte* reserved)
   require(reservation_ != nullptr, "mmap");
   open_ = reservation_ + -reinterpret_cast<std::uintptr_t>(reservation_) % hugePageBytes;
   guarded_ = reserved != nullptr ? reserved : open_ + bytes;
-  mapShared(open_, bytes);
+  file_ = mapShared(open_, bytes);
   // Dumping shared memory populates it, so a crash would first fill the machine's memory with zeros.
   madvise(open_, bytes, MADV_DONTDUMP);
   if (reserved == nullptr) share(0, bytes, Protection::none);
@@ -57,6 +61,11 @@ TwinMapping::TwinMapping(std::uint64_t bytes, std::byte* reserved)
 
 TwinMapping::~TwinMapping() {
   munmap(reservation_, reservedBytes_);
+  file_.close();
+}
+
+std::optional<FilePages> TwinMapping::describe(std::uint64_t offset, std::uint64_t bytes) const {
+  return file_.isStillOpen() ? std::optional(FilePages{file_, offset, bytes}) : std::nullopt;
 }
 
 // The second mapping starts with the first one's protection, and must never allow more than was asked.
@@ -87,7 +96,8 @@ bool TwinMapping::makeHuge(std::uint64_t offset) {
 }
 
 void TwinMapping::disown(std::uint64_t offset, std::uint64_t bytes, std::byte* replacement) {
-  // The open view would keep the parent's memory alive.
+  // The file and the open view would keep the parent's memory alive.
+  file_.close();
   if (!std::exchange(disowned_, true)) require(reserveAddresses(open_, bytes_, true) != nullptr, "mmap");
   if (replacement == nullptr)
     return require(reserveAddresses(guarded_ + offset, bytes, true) != nullptr, "mmap");

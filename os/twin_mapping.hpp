@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "os/file_pages.hpp"
 #include "os/pages.hpp"
 
 namespace adsm::os {
@@ -20,6 +21,8 @@ class TwinMapping {
 
   std::byte* guardedView() const { return guarded_; }
   std::byte* openView() const { return open_; }
+  // For another process to map. Nothing if the memory has no file, or the program has closed it.
+  std::optional<FilePages> describe(std::uint64_t offset, std::uint64_t bytes) const;
 
   // Put the memory, or private zeros, in place of whatever a part of the guarded view shows.
   void share(std::uint64_t offset, std::uint64_t bytes, Protection protection);
@@ -41,6 +44,7 @@ class TwinMapping {
 
  private:
   std::uint64_t bytes_, reservedBytes_;
+  OpenFile file_;
   bool disowned_ = false;
   std::byte *reservation_ = nullptr, *guarded_ = nullptr, *open_ = nullptr;
 };

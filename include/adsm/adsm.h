@@ -94,6 +94,45 @@ ADSM_API adsmError_t adsmDeviceAccessEnd(const void* ptr);
 ADSM_API adsmError_t adsmHostAccessBegin(const void* ptr, size_t bytes, adsmAccess_t access);
 ADSM_API adsmError_t adsmHostAccessEnd(const void* ptr);
 
+/* From here to adsmShareDevices, the calls are for communication libraries such as adsm-ga. */
+
+/* 0 if no byte of the range can be shared memory. It takes no lock, and does not start adsm. */
+ADSM_API int adsmMayBeShared(const void* ptr, size_t bytes);
+
+/* Copy between spans of any memory and a buffer of ordinary memory that holds them one after another. Only
+ * those bytes cross the bus, and no page opens. Read waits for the kernels that may write them; what Write
+ * replaces is not fetched, and goes to a device when a kernel needs it. */
+typedef struct {
+  void* ptr;
+  size_t bytes;
+} adsmSpan;
+ADSM_API adsmError_t adsmHostRead(void* packed, const adsmSpan* spans, size_t count);
+ADSM_API adsmError_t adsmHostWrite(const adsmSpan* spans, size_t count, const void* packed);
+
+/* Export describes the host's copy of the adsmAlloc allocation that holds `ptr`. With the handle, any process
+ * of this machine and user can import a view of it, from its first byte. A view never faults, and may be used
+ * only as a loan allows. */
+typedef struct {
+  uint64_t opaque[6];
+} adsmMemoryHandle;
+ADSM_API adsmError_t adsmExport(adsmMemoryHandle* handle, const void* ptr);
+ADSM_API adsmError_t adsmImport(void** view, const adsmMemoryHandle* handle);
+ADSM_API adsmError_t adsmImportClose(void* view, const adsmMemoryHandle* handle);
+
+/* Lends the allocation to its views as far as that needs no copy: with adsmAccessRead if the host holds all
+ * of it, and adsmAccessReadWrite if no device holds any. `change` is told of the loan, if there is one. It is
+ * called with 0 when a device needs the memory, it is freed, or adsmLend is given NULL. It must then wait
+ * until no view is in use, and return whether any may have written.
+ *
+ * `change` runs inside adsm, on any thread. Neither it nor what it waits for may call adsm or touch shared
+ * memory. */
+typedef int (*adsmLoanCallback)(void* user, int access);
+ADSM_API adsmError_t adsmLend(const void* ptr, adsmLoanCallback change, void* user);
+
+/* Tells which processes share this machine's GPUs; this one is processIds[rank]. With ADSM_DEVICES=auto each
+ * then takes those nearest to its processors. It has no effect once the devices have started. */
+ADSM_API adsmError_t adsmShareDevices(int rank, int ranks, const int* processIds);
+
 #define ADSM_MAX_DEVICES 16
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "libadsm/api/boundary.hpp"
+#include "libadsm/runtime/local_rank.hpp"
 #include "libadsm/runtime/runtime.hpp"
 
 using adsm::Error;
@@ -12,6 +13,16 @@ namespace runtime = adsm::runtime;
 
 adsmError_t adsmConfigure(const char* name, const char* value) {
   return guarded([&] { runtime::configure(ADSM_REQUIRED(name), ADSM_REQUIRED(value)); });
+}
+
+adsmError_t adsmShareDevices(int rank, int ranks, const int* processIds) {
+  return guarded([&] {
+    if (rank < 0 || rank >= ranks) {
+      throw Error(adsmErrorInvalidValue,
+                  fmt::format("there is no rank {} among {}, numbered from 0", rank, ranks));
+    }
+    runtime::setLocalProcesses(rank, {ADSM_REQUIRED(processIds), processIds + ranks});
+  });
 }
 
 adsmError_t adsmGetDeviceCount(int* count) {

@@ -20,6 +20,10 @@ class Arena {
   // Add this to an address for the runtime's view of it, which is always writable.
   std::uint64_t viewOffset() const { return mapping_.openView() - mapping_.guardedView(); }
 
+  std::optional<os::FilePages> describe(Range pages) const {
+    return mapping_.describe(pages.begin - range_.begin, pages.size());
+  }
+
   // These take whole pages. Either may leave other pages with less access than before, which only costs a
   // fault.
   void allowAtMost(Range pages, Protection most);

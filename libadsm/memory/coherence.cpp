@@ -113,6 +113,7 @@ void Coherence::bring(std::span<const Claim> claims, const RangeSet& skipped) {
     for (Piece& piece : notes.pieces) {
       if (hasStayedInPlace(piece)) continue;
       Region& region = *piece.region;
+      recallFor(piece);
       restrictHost(region, piece.written, Protection::none);
       const bool wasThere = deliver(region, claim.device, piece.touched - claim.blank, skipped);
       const auto isOwn = [&](Range range) {
@@ -133,6 +134,7 @@ void Coherence::commit(const Claim& claim, Fence done, bool signalling) {
     if (!piece.written.empty()) ++region.version;
     if (signalling) region.signalling = done;
     if (hasStayedInPlace(piece)) continue;
+    recallFor(piece);
     // A scope for foreign code commits long after it prepared, and a neighbour's fault may have reopened the
     // pages.
     restrictHost(region, piece.written, Protection::none);
@@ -255,8 +257,7 @@ FenceSet Coherence::open(Region& region, Range pages, Access access) {
   region.hasHostPages = true;
   if (access == Access::write) {
     populate(region, ranges);
-    region.holders.assign(range, Holders::only(host));
-    ++region.version;
+    noteHostWrite(region, ranges);
   }
   arena_.allowAtLeast(pages, access == Access::write ? Protection::readWrite : Protection::read);
   return {};
@@ -323,7 +324,8 @@ std::uint64_t Coherence::bytesThroughHost(const Claim& claim) {
 }
 
 void Coherence::send(Region& region, Range range) {
-  if (machine_ == nullptr || machine_->hasFailed()) return;
+  // Only work that needs the bytes ends a loan.
+  if (machine_ == nullptr || machine_->hasFailed() || region.loan.allowsWrites()) return;
   Sources shares;
   for (const Range dirty : region.holders.where(range, onlyOnHost)) {
     for (const auto& [device, piece] : placement(region, dirty)) shares.add(device, piece);
@@ -361,6 +363,8 @@ void Coherence::fetch(Region& region, const RangeSet& ranges) {
 }
 
 void Coherence::invalidateHost(Region& region, Range range) {
+  if (region.loan.allowsWrites()) return;
+  recall(region);
   send(region, range);
   arena_.allowAtMost(range.roundedOut(os::pageBytes()), Protection::none);
   region.holders.update(range, [](Holders holders) {

@@ -94,12 +94,18 @@ class Coherence {
   FenceSet open(Region& region, Range pages, Access access);
   // Like `open`, for bytes that are replaced whole: nothing is fetched, and no page opens.
   FenceSet overwrite(Region& region, std::uint64_t address, std::span<const std::byte> content);
+  // Makes the host the only holder of bytes that no queued copy uses there. The caller then fills them.
+  void willOverwrite(Region& region, const RangeSet& ranges);
   // Pages that have just been opened stay so. Device work that conflicts with that is waited for at its
   // commit.
   void keepOpen(Range pages, Access access);
   void stopKeepingOpen(Range pages);
   // For a region that nothing has used yet.
   void initialise(Region& region, std::span<const std::byte> content);
+
+  // Grants what the region allows with nothing moved or waited for. Device work recalls it.
+  void lend(Region& region, adsmLoanCallback change, void* user);
+  void recall(Region& region);
 
   // ---- The requests of adsm/protocol.h, for a range inside the region
 
@@ -114,6 +120,8 @@ class Coherence {
   void deliverTwins(std::span<const Claim> claims);
   void noteOpenPages(const Claim& claim, Fence done);
   void endOperation(bool complete);
+  void recallFor(const Claim::Notes::Piece& piece);
+  void noteHostWrite(Region& region, const RangeSet& ranges);
   Claim::Notes& notesOn(const Claim& claim);
   bool isInPlace(const Claim& claim);
   void bring(std::span<const Claim> claims, const RangeSet& skipped);

@@ -85,6 +85,7 @@ bool Heap::grow(Region& region, std::uint64_t bytes) {
   reclaim(1);
   const std::uint64_t end = region.bytes.begin + roundUp(bytes + 1, os::pageBytes());
   if (!addresses_.takeNext({region.reserved.end, end})) return false;
+  coherence_.recall(region);
   policy_.onFree(region);
   // The new bytes of its last page count as never written, so a write to them must fault.
   coherence_.arena().allowAtMost(Range{region.bytes.end, region.bytes.end}.roundedOut(os::pageBytes()),
@@ -105,6 +106,7 @@ std::optional<Range> Heap::find(std::uint64_t address) {
 
 void Heap::release(std::uint64_t address) {
   Region& region = *coherence_.directory().find(address);
+  coherence_.recall(region);
   policy_.onFree(region);
   coherence_.arena().allowAtMost(region.pages(), Protection::none);
   ledger_.remove(region);

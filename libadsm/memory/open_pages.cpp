@@ -16,11 +16,14 @@ FenceSet Coherence::overwrite(Region& region, std::uint64_t address, std::span<c
   region.uses.collect(host, ranges, Access::write, conflicts);
   if (!conflicts.empty()) return conflicts;
 
-  populate(region, ranges);
+  willOverwrite(region, ranges);
   std::memcpy(pointerTo(address + arena_.viewOffset()), content.data(), content.size());
-  region.holders.assign(range, Holders::only(host));
-  ++region.version;
   return {};
+}
+
+void Coherence::willOverwrite(Region& region, const RangeSet& ranges) {
+  populate(region, ranges);
+  noteHostWrite(region, ranges);
 }
 
 void Coherence::keepOpen(Range pages, Access access) {
@@ -39,6 +42,7 @@ void Coherence::detach() {
   directory_.forEachEvenIfFreed([](Region& region) {
     region.holders.assign(region.bytes, Holders::only(host));
     region.uses = {};
+    region.loan = {};
     region.hasHostPages = true;
   });
 }

@@ -1,6 +1,8 @@
 // The directory: for each allocation, who holds a valid copy of each byte. Used under the runtime's lock.
 #pragma once
 
+#include <adsm/adsm.h>
+
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -24,6 +26,15 @@ struct Region {
     shared,      // the protocol looks after it
     deviceOnly,  // the host is not expected to touch it, so the protocol is not told of it
   };
+  // See adsmLend. The host holds all of a lent region, and holds it alone if the loan allows writes.
+  struct Loan {
+    adsmLoanCallback change = nullptr;
+    void* user = nullptr;
+    int access = 0;
+    RangeSet zeros{};  // never written, unless by a borrower
+
+    bool allowsWrites() const { return access == adsmAccessReadWrite; }
+  };
   static constexpr int noHome = -1;
 
   Range bytes;
@@ -36,6 +47,7 @@ struct Region {
   std::uint64_t version = 0;  // changes whenever its content may
   Layout layout;
   std::shared_ptr<Story> story;  // if there is a trace
+  Loan loan;
   bool hasHostPages = false;
   bool freed = false;  // but queued work may still use it
 

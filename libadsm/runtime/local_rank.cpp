@@ -2,12 +2,16 @@
 
 #include <adsm/adsm.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdlib>
+#include <mutex>
 #include <sstream>
 #include <string>
 #include <string_view>
+
+#include "os/machine.hpp"
 
 namespace adsm::runtime {
 namespace {
@@ -56,6 +60,17 @@ LocalRank slurmRank(int rank) {
   return {rank, tasksOnNode(tasks, number("SLURM_NODEID").value_or(0))};
 }
 
+struct LocalProcesses {
+  std::mutex mutex;
+  int rank = 0;
+  std::vector<int> ids;
+};
+
+LocalProcesses& localProcesses() {
+  static LocalProcesses& processes = *new LocalProcesses;
+  return processes;
+}
+
 }  // namespace
 
 LocalRank localRankFromEnvironment() {
@@ -84,6 +99,52 @@ std::vector<int> shareOfGpus(int gpus, LocalRank local) {
     share.push_back(gpu);
   }
   return share;
+}
+
+std::vector<int> nearestGpus(const std::vector<std::vector<bool>>& near, int rank) {
+  const int ranks = static_cast<int>(near.size()), gpus = static_cast<int>(near.front().size());
+  const auto isIndifferent = [gpus](const std::vector<bool>& row) {
+    return std::ranges::count(row, true) % gpus == 0;
+  };
+  if (std::ranges::all_of(near, isIndifferent)) return shareOfGpus(gpus, {rank, ranks});
+
+  // Every rank works out the same deal: one GPU a turn, near ones in the first rounds, and any in the rest.
+  const int mostUsers = (ranks + gpus - 1) / gpus;
+  std::vector<int> users(gpus), wanted(ranks), share;
+  for (int taker = 0; taker < ranks; ++taker)
+    wanted[taker] = static_cast<int>(shareOfGpus(gpus, {taker, ranks}).size());
+  for (int turn = 0; turn < 2 * gpus * ranks; ++turn) {
+    const int taker = turn % ranks;
+    int best = -1;
+    for (int gpu = 0; gpu < gpus && wanted[taker] > 0; ++gpu) {
+      const bool suits = users[gpu] < mostUsers && (near[taker][gpu] || turn >= gpus * ranks);
+      if (suits && (best < 0 || users[gpu] < users[best])) best = gpu;
+    }
+    if (best < 0) continue;
+    ++users[best];
+    --wanted[taker];
+    if (taker == rank) share.push_back(best);
+  }
+  return share;
+}
+
+void setLocalProcesses(int rank, std::vector<int> processes) {
+  LocalProcesses& local = localProcesses();
+  const std::lock_guard lock(local.mutex);
+  local.rank = rank;
+  local.ids = std::move(processes);
+}
+
+std::vector<int> chooseGpus(const std::vector<std::string>& pciAddresses) {
+  LocalProcesses& local = localProcesses();
+  const std::lock_guard lock(local.mutex);
+  const LocalRank launched = localRankFromEnvironment();
+  // The launcher may know of further ranks, or Slurm have shared the GPUs out.
+  const bool areAll =
+      std::ssize(local.ids) >= launched.ranks && std::getenv("SLURM_GPUS_PER_TASK") == nullptr;
+  if (!areAll || local.ids.size() < 2 || pciAddresses.size() < 2)
+    return shareOfGpus(static_cast<int>(pciAddresses.size()), launched);
+  return nearestGpus(os::nearness(local.ids, pciAddresses), local.rank);
 }
 
 }  // namespace adsm::runtime

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace adsm::runtime {
@@ -17,5 +18,11 @@ int globalRankFromEnvironment();
 // Ordinals of this process's GPUs: an even share, or one that it shares with other ranks if they outnumber
 // the GPUs.
 std::vector<int> shareOfGpus(int gpus, LocalRank local);
+// As many as that, but first those that are near: near[rank][gpu].
+std::vector<int> nearestGpus(const std::vector<std::vector<bool>>& near, int rank);
+
+// What adsmShareDevices says. Any thread may call these.
+void setLocalProcesses(int rank, std::vector<int> processes);
+std::vector<int> chooseGpus(const std::vector<std::string>& pciAddresses);
 
 }  // namespace adsm::runtime

@@ -3,7 +3,7 @@ settings = declare_dependency(link_with: settings_library, include_directories: 
 
 runtime_library = static_library('runtime',
   'allocation.cpp', 'context.cpp', 'copies.cpp', 'events.cpp', 'failure.cpp', 'foreign.cpp', 'fork.cpp', 'host_access.cpp',
-  'kernel.cpp',
+  'kernel.cpp', 'lending.cpp',
   'kernel_plans.cpp', 'launch.cpp', 'local_rank.cpp', 'machine.cpp', 'memory_use.cpp',
   'module.cpp', 'registry.cpp', 'self_test.cpp',
   'start.cpp', 'statistics.cpp', 'streams.cpp', 'phases.cpp', 'trace_summary.cpp',

@@ -32,6 +32,20 @@ std::unique_ptr<driver::Driver> openVirtual(const Settings& settings, std::size_
   return driver::Driver::openVirtual(virtualLibrary(), machine);
 }
 
+std::vector<std::string> pciAddresses(const driver::Driver& driver) {
+  int present = 0;
+  driver.check(driver.DeviceGetCount(&present), "count the GPUs");
+  std::vector<std::string> addresses;
+  for (int ordinal = 0; ordinal < present; ++ordinal) {
+    CUdevice device = 0;
+    adsmDeviceInfo info{};
+    driver.check(driver.DeviceGet(&device, ordinal), "find a GPU");
+    driver.check(driver.DeviceGetPCIBusId(info.pciBusId, sizeof info.pciBusId, device), "find a GPU");
+    addresses.emplace_back(info.pciBusId);
+  }
+  return addresses;
+}
+
 std::unique_ptr<transfer::Machine> openMachine(const Settings& settings) {
   using Kind = DeviceChoice::Kind;
   std::vector<int> ordinals = settings.devices.ordinals;
@@ -43,9 +57,7 @@ std::unique_ptr<transfer::Machine> openMachine(const Settings& settings) {
     driver = openVirtual(settings, 2);
   } else if (driver = driver::Driver::openNvidia(absence);
              driver && settings.devices.kind == Kind::automatic) {
-    int present = 0;
-    driver->check(driver->DeviceGetCount(&present), "count the GPUs");
-    ordinals = shareOfGpus(present, localRankFromEnvironment());
+    ordinals = chooseGpus(pciAddresses(*driver));
   } else if (!driver && settings.devices.kind == Kind::cuda) {
     throw Error(adsmErrorDriver,
                 fmt::format("ADSM_DEVICES asks for real GPUs, but there is {}; virtual:2 runs "

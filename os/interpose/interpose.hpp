@@ -26,6 +26,7 @@ struct GuardedMemory {
 
 // `memory` must last until the process ends. Null: there is none.
 void setGuardedMemory(const GuardedMemory* memory);
+bool mayBeGuarded(const void* pointer, std::size_t bytes);
 
 // Where libadsm comes after libc in the loader's search (it was opened with dlopen, or only another library
 // needs it), binds the calls of the objects loaded so far to it. Cheap when there is nothing new.

@@ -61,6 +61,13 @@ void setGuardedMemory(const GuardedMemory* memory) {
   guardedMemory = memory;
 }
 
+bool mayBeGuarded(const void* pointer, std::size_t bytes) {
+  const GuardedMemory* memory = guardedMemory.load(std::memory_order_acquire);
+  const auto address = reinterpret_cast<std::uintptr_t>(pointer);
+  return memory != nullptr && address < memory->end &&
+         bytes > memory->begin - std::min(address, memory->begin);
+}
+
 struct Staging::Block {
   Block* next;
   std::size_t bytes, used;

@@ -1,4 +1,4 @@
-host_test = executable('host_test', 'allocator_test.cpp', 'failure_test.cpp', 'heap_test.cpp', 'io_test.cpp',
+host_test = executable('host_test', 'allocator_test.cpp', 'failure_test.cpp', 'heap_test.cpp', 'io_test.cpp', 'lending_test.cpp',
   'process_test.cpp', 'stress_test.cpp', custom_target(input: 'kernels.cu', kwargs: cuda_object),
   cpp_args: '-fno-builtin', kwargs: api_test_options)
 test('host_memory', host_test, args: '--gtest_filter=-Heap.*', depends: vgpu_library, timeout: 900)
