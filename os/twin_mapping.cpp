@@ -95,6 +95,10 @@ bool TwinMapping::makeHuge(std::uint64_t offset) {
   return makeHugePage(open_ + offset);
 }
 
+void TwinMapping::mapNow(std::uint64_t offset, std::uint64_t bytes) {
+  madvise(guarded_ + offset, bytes, MADV_POPULATE_WRITE);
+}
+
 void TwinMapping::disown(std::uint64_t offset, std::uint64_t bytes, std::byte* replacement) {
   // The file and the open view would keep the parent's memory alive.
   file_.close();

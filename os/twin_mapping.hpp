@@ -37,6 +37,7 @@ class TwinMapping {
   // Protecting a part of a huge page breaks up its entry in the guarded view. This joins it, once all is
   // readable.
   void mendHuge(std::uint64_t offset) { makeHugePage(guarded_ + offset); }
+  void mapNow(std::uint64_t offset, std::uint64_t bytes);  // writable pages of the guarded view; only a hint
 
   // For a forked child: cuts a part of the guarded view off from the memory. In its place come the pages of
   // `replacement`, which is private memory; with none, addresses that fault.

@@ -53,6 +53,12 @@ void Arena::allowAtLeast(Range pages, Protection least) {
     break;
   }
   mendHugePages(pages);
+  // The rest of a broken huge page would come with one fault of the kernel's for each small page.
+  constexpr std::uint64_t worthACall = 64 << 10;
+  for (const Range run : huge_.where(pages, [](Huge huge) { return huge == Huge::broken; })) {
+    if (least == Protection::readWrite && run.size() >= worthACall)
+      mapping_.mapNow(run.begin - range_.begin, run.size());
+  }
 }
 
 // Protecting small pages costs a hundred times as much, so a phase of sparse access must not leave them

@@ -35,25 +35,28 @@ adsmRange neededBy(const adsmLaunchInfo& launch, adsmRange object) {
   return touched >= overwritten + size - size / 20 ? hull & object : adsmRange{};
 }
 
-// An object that the CPU has touched.
 struct Object {
   adsmRange range{};
   Sweeps reads, writes;
 
-  bool launched = false;
+  bool touched = false;       // by the CPU
+  bool launched = false;      // since then
   adsmRange needed{};         // by the first launch after the CPU last wrote
   bool rewrites = false;      // the CPU has come back to bytes that were sent early
   std::uint64_t guessed = 0;  // bytes that were sent before any launch, or would have been
 
-  bool visited = false;                              // by the CPU, since a launch last wrote it
-  std::uint64_t launchesSinceVisit = 0, period = 0;  // of launches that write it
-  bool periodic = false;
+  std::uint64_t launchesSinceRead = 0, period = 0;  // of launches that write it
+  bool periodic = false, isFirstPeriod = false;
   std::uint64_t lastLaunch = 0;
+  std::uint64_t fetched = 0;                  // behind the latest launch
+  std::uint64_t read = 0, fetchedInVain = 0;  // so far
 };
 
 class Adaptive {
  public:
   explicit Adaptive(adsmMechanism* mechanism) : mechanism_(mechanism) {}
+
+  void onAllocate(adsmRange range) { objects_[range.end].range = range; }
 
   void onFree(adsmRange range) {
     const auto object = objects_.find(range.end);
@@ -65,10 +68,12 @@ class Adaptive {
   adsmRange onFault(const adsmFault* fault) {
     Object& object = objects_[fault->object.end];
     object.range = fault->object;
-    object.visited = true;
+    object.touched = true;
 
     const std::uint64_t page = mechanism_->pageSize;
-    const Sweeps::Guess guess = (fault->isWrite != 0 ? object.writes : object.reads).onFault(*fault, page);
+    const Sweeps::Guess guess =
+        (fault->isWrite != 0 ? object.writes : object.reads)
+            .onFault(*fault, page, bets_, fault->isWrite != 0 && object.lastLaunch != 0 ? 2 : 1);
     // First in the queue, so that the CPU waits for nothing else.
     mechanism_->fetch(mechanism_, guess.now & object.range);
     mechanism_->fetch(mechanism_, guess.next & object.range);
@@ -113,6 +118,7 @@ class Adaptive {
   }
 
   void noteTaken(Object& object, const adsmLaunchInfo& launch) {
+    if (!object.touched) return;
     if (object.writes.active()) {
       object.needed = neededBy(launch, object.range);
       (sizeOf(object.needed) != 0 ? rightGuesses_ : wrongGuesses_) += std::exchange(object.guessed, 0);
@@ -122,18 +128,36 @@ class Adaptive {
     if (!std::exchange(object.launched, true)) object.rewrites = false;
   }
 
-  // Fetches at once what the CPU has come for after just this many launches, twice in a row.
   void noteWritten(Object& object) {
     if (std::exchange(object.lastLaunch, launches_) == launches_) return;
-    if (std::exchange(object.visited, false)) {
+    std::uint64_t read = 0;
+    if (object.reads.active()) {
       object.reads.finish();
-      object.periodic = object.launchesSinceVisit == object.period;
-      object.period = std::exchange(object.launchesSinceVisit, 0);
+      object.isFirstPeriod = object.period == 0;
+      object.periodic = object.launchesSinceRead == object.period || object.isFirstPeriod;
+      object.period = std::exchange(object.launchesSinceRead, 0);
+      for (const Sweep& sweep : object.reads.finished()) read += sweep.now.reached;
     }
-    if (++object.launchesSinceVisit != object.period || !object.periodic) return;
-    for (const Sweep& sweep : object.reads.finished()) {
-      if (sweep.runs() < 2) continue;
-      const std::uint64_t bytes = std::min(sweep.now.reached, slack(sweep.runs() * sweep.now.reached));
+    const std::uint64_t inVain = object.fetched - std::min(object.fetched, read);
+    bets_.place(std::min(inVain, bets_.available()));
+    object.fetchedInVain += inVain;
+    object.read += read;
+    object.fetched = 0;
+    for (Sweep& sweep : object.reads.finished()) sweep.staked = sweep.fetched = 0;
+    if (++object.launchesSinceRead == object.period && object.periodic) fetchAsBefore(object);
+  }
+
+  // What the CPU has come for after just this many launches: twice in a row, or the only time so far.
+  void fetchAsBefore(Object& object) {
+    if (object.fetchedInVain > object.read / 40) return;
+    for (Sweep& sweep : object.reads.finished()) {
+      std::uint64_t bytes = sweep.now.reached;
+      if (sweep.runs() < 2) {
+        if (!object.isFirstPeriod || bytes <= mechanism_->pageSize) continue;
+        if (bytes > bets_.available()) bytes = bets_.available() / hugePage * hugePage;
+        if (bets_.place(bytes)) sweep.staked = bytes;
+      }
+      object.fetched += sweep.fetched = bytes;
       mechanism_->fetch(mechanism_, sweep.between(0, bytes) & object.range);
     }
   }
@@ -148,6 +172,7 @@ class Adaptive {
 
   adsmMechanism* mechanism_;
   std::map<std::uint64_t, Object> objects_;  // by their end
+  Bets bets_;
   adsmRange finishedWriting_{};
   std::uint64_t rightGuesses_ = 0, wrongGuesses_ = 0, launches_ = 0;
 };
@@ -158,6 +183,7 @@ constinit const adsmProtocol adaptive{
     .version = ADSM_PROTOCOL_VERSION,
     .name = "adaptive",
     .create = create<Adaptive>,
+    .onAllocate = hook<&Adaptive::onAllocate>,
     .onFree = hook<&Adaptive::onFree>,
     .onFault = hook<&Adaptive::onFault>,
     .afterFault = hook<&Adaptive::afterFault>,

@@ -2,6 +2,7 @@
 //
 // A guess that is too long moves bytes for nothing. So a sweep starts with single pages, never runs further
 // ahead than a constant plus a twentieth of what has proved right, and closes in on where it ended last time.
+// Where a long sweep is likely, it skips the first steps on a bet.
 #pragma once
 
 #include <adsm/protocol.h>
@@ -13,6 +14,8 @@
 #include <vector>
 
 namespace adsm::protocols {
+
+inline constexpr std::uint64_t hugePage = std::uint64_t{2} << 20;
 
 inline adsmRange operator&(adsmRange left, adsmRange right) {
   return {std::max(left.begin, right.begin), std::min(left.end, right.end)};
@@ -27,6 +30,23 @@ inline std::uint64_t slack(std::uint64_t proven) {
   return (std::uint64_t{6} << 20) + proven / 20;
 }
 
+// Bytes that are moved before there is evidence for them. What is lost stays at stake, so all objects
+// together never waste more than the slack of half of what the CPU has proved to use.
+class Bets {
+ public:
+  std::uint64_t available() const { return slack(proven_ / 2) - atStake_; }
+  bool place(std::uint64_t bytes) {
+    if (bytes > available()) return false;
+    atStake_ += bytes;
+    return true;
+  }
+  void win(std::uint64_t bytes) { atStake_ -= bytes; }
+  void noteProven(std::uint64_t bytes) { proven_ += bytes; }
+
+ private:
+  std::uint64_t atStake_ = 0, proven_ = 0;
+};
+
 // A run of faults, each on the page after those that the one before opened. Distances are in whole pages'
 // bytes from the origin.
 struct Sweep {
@@ -34,13 +54,18 @@ struct Sweep {
   struct Extent {
     std::uint64_t reached = 0;  // the end of the latest faulting page
     std::uint64_t opened = 0;
+
+    bool holds(std::uint64_t distance) const { return reached <= distance && distance <= opened; }
   };
 
   std::uint64_t origin = 0;  // the border of the first page that it leaves behind
-  bool descending = false;
+  bool descending = false, wentUpwardsBefore = false;
   Extent now, earlier;
+  Extent longer;                  // of a run before `earlier` that went beyond it
   std::uint64_t earlierRuns = 0;  // in a row, from this origin, that all ended within `earlier`
   adsmRange sent{};               // early, behind a writer
+  std::uint64_t fetched = 0;      // before its first fault
+  std::uint64_t staked = 0;       // until a fault beyond what was opened or fetched
 
   adsmRange between(std::uint64_t near, std::uint64_t far) const {
     return descending ? adsmRange{origin - far, origin - near} : adsmRange{origin + near, origin + far};
@@ -60,7 +85,8 @@ class Sweeps {
     std::uint64_t strides = 0;  // how often in a row it has been seen
   };
 
-  Guess onFault(const adsmFault& fault, std::uint64_t page);
+  // `crossings` is how often a byte that is opened for nothing would cross the bus.
+  Guess onFault(const adsmFault& fault, std::uint64_t page, Bets& bets, std::uint64_t crossings);
   // A kernel has taken the object, so the CPU's next fault starts afresh.
   void finish();
 
@@ -70,7 +96,7 @@ class Sweeps {
     });
   }
   bool active() const { return !current_.empty(); }
-  const std::vector<Sweep>& finished() const { return finished_; }
+  std::vector<Sweep>& finished() { return finished_; }
 
  private:
   Sweep* continued(adsmRange touched);

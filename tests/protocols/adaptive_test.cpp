@@ -36,6 +36,7 @@ class Simulation : adsmMechanism {
     // A protocol's state lives until the process ends.
     static auto& states = *new std::vector<void*>;
     state_ = states.emplace_back(adaptive.create(this));
+    adaptive.onAllocate(state_, object_);
   }
 
   void touch(std::uint64_t offset, bool write) {
@@ -158,6 +159,35 @@ TEST(Adaptive, ASweepThatStopsEarlyWastesLittleHoweverOftenItRepeats) {
   }
 }
 
+TEST(Adaptive, SweepsOfAnyLengthsFromTheStartWasteLittle) {
+  constexpr std::uint64_t size = 8 * mebibyte;
+  // Each list repeats: the pages of one sweep after another.
+  for (const std::vector<std::uint64_t>& lengths : std::vector<std::vector<std::uint64_t>>{
+           {2}, {64, 1}, {64, 64, 64, 1, 1, 1, 1, 1, 1, 1, 1}, {2048, 1, 1}, {400, 0, 1}}) {
+    Simulation array(size);
+    fillAndLaunch(array, size, true);
+    std::uint64_t least = 0;
+    for (std::size_t round = 0; round < 900; ++round) {
+      const std::uint64_t bytes = lengths[round % lengths.size()] * page;
+      array.sweep(0, bytes, false);
+      array.launch(true);
+      least += bytes;
+    }
+    EXPECT_LE(array.take().fetched, least * 21 / 20 + allowance) << testing::PrintToString(lengths);
+  }
+}
+
+TEST(Adaptive, ABriefSweepThatRepeatsTakesTwoFaults) {
+  constexpr std::uint64_t size = 40 * page, rounds = 80;
+  Simulation array(size);
+  fillAndLaunch(array, size, true);
+  for (std::uint64_t round = 0; round < rounds; ++round) {
+    array.sweep(0, size, false);
+    array.launch(true);
+  }
+  EXPECT_LE(array.take().faults, 2 * rounds + 1);
+}
+
 TEST(Adaptive, SlicesOfOneLengthAtRandomPlacesWasteLittle) {
   constexpr std::uint64_t size = 64 * mebibyte, slice = 25 * page, rounds = 500;
   Simulation array(size);
@@ -214,6 +244,23 @@ TEST(Adaptive, OutputThatIsReadEveryFewStepsIsFetchedOnlyThen) {
     array.sweep(0, size, false);
     array.take();
   }
+}
+
+TEST(Adaptive, OutputThatIsNoLongerReadIsFetchedInVainOnce) {
+  constexpr std::uint64_t size = 64 * mebibyte;
+  Simulation array(size);
+  fillAndLaunch(array, size, true);
+  for (int turn = 0; turn < 4; ++turn) {
+    for (int round = 0; round < 4; ++round) {
+      array.sweep(0, size, false);
+      array.launch(true);
+    }
+    for (int step = 0; step < 9; ++step) {
+      if (turn % 2 == 0) array.touch(size / 2, true);
+      array.launch(true);
+    }
+  }
+  EXPECT_LE(array.take().fetched, (4 * 4 + 1) * size + 18 * page);
 }
 
 TEST(Adaptive, StopsSendingEarlyWhatTheCpuWritesTwice) {
