@@ -31,6 +31,12 @@ bool makePrivateFolder(const std::filesystem::path& folder) {
          (system.f_flag & ST_NOEXEC) == 0;
 }
 
+std::filesystem::path temporaryFolder() {
+  std::error_code missing;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(missing);
+  return missing ? "/tmp" : absolute(folder);
+}
+
 ScratchFolder::ScratchFolder(const std::filesystem::path& parent) {
   std::string name = parent / "adsm-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) {

@@ -11,6 +11,8 @@ unsigned userId();
 // it, or it cannot take files that can be loaded.
 bool makePrivateFolder(const std::filesystem::path& folder);
 
+std::filesystem::path temporaryFolder();  // $TMPDIR if that is a folder, as an absolute path; else /tmp
+
 // A new private folder, which is removed with all that it holds.
 class ScratchFolder {
  public:

@@ -21,6 +21,8 @@
 #include <system_error>
 #include <utility>
 
+#include "os/private_folder.hpp"
+
 namespace adsm::os {
 namespace {
 
@@ -110,7 +112,7 @@ class Input {
     hasEnded_ = count == 0 || (count < 0 && errno != EAGAIN);
     if (count <= 0) return;
     if (copy_.get() < 0) {
-      std::string name = std::filesystem::temp_directory_path() / "adsm-input-XXXXXX";
+      std::string name = temporaryFolder() / "adsm-input-XXXXXX";
       copy_.reset(checked(mkostemp(name.data(), O_CLOEXEC), "cannot keep a copy of the input"));
       unlink(name.c_str());
     }

@@ -205,7 +205,7 @@ class Checker {
   std::filesystem::path runner_;
   std::string protocol_;
   os::Supervisor supervisor_;
-  os::ScratchFolder scratch_{std::filesystem::temp_directory_path()};
+  os::ScratchFolder scratch_{os::temporaryFolder()};
   cli::Progress progress_;
 };
 

@@ -118,6 +118,7 @@ class Experiment {
       series.traced = std::move(counters);
     } else {
       Transcript output = recorder.finish();
+      ++series.outputCount;
       if (std::ranges::count(series.outputs, output) == 0) series.outputs.push_back(std::move(output));
       if (step.purpose == Purpose::measure) series.runs.push_back({outcome.seconds, std::move(counters)});
     }
@@ -126,7 +127,7 @@ class Experiment {
   const Options& options_;
   const os::Command& program_;
   os::Supervisor& supervisor_;
-  os::ScratchFolder scratch_{absolute(std::filesystem::temp_directory_path())};
+  os::ScratchFolder scratch_{os::temporaryFolder()};
   std::vector<Series> matrix_;
   cli::Progress progress_;
   std::size_t done_ = 0, total_ = 0;

@@ -43,6 +43,13 @@ struct Column {
   bool isName = false;  // stands at the left
 };
 
+std::string devicesCell(const json::value& row) {
+  const std::string devices = textAt(row, "/devices");
+  const double count = numberAt(row, "/device_count");
+  return devices.find(':') != std::string::npos || count == 0 ? devices
+                                                              : fmt::format("{} ({})", devices, count);
+}
+
 std::string sizeCell(const json::value& bytes) {
   return sizeText(numberAt(bytes, ""));
 }
@@ -63,7 +70,7 @@ std::string spreadCell(const json::value& time) {
 
 constexpr std::array tableColumns{
     Column{"protocol", "/protocol", plain, true},
-    Column{"devices", "/devices", plain, true},
+    Column{"devices", "", devicesCell, true},
     Column{"block", "/block_size", sizeCell},
     Column{"rolling", "/rolling_size", plain},
     Column{"time", "/time/median", timeCell},
@@ -210,7 +217,8 @@ std::string csvOf(const json::value& document) {
 }
 
 ReportFile::ReportFile(const std::string& name) : name_(name), file_(stdout) {
-  if (name == "-" || name == "/dev/stdout") return;
+  if (name == "/dev/stderr") file_ = stderr;
+  if (name == "-" || name == "/dev/stdout" || name == "/dev/stderr") return;
   file_ = std::fopen(name.c_str(), "wxe");
   isUnused_ = file_ != nullptr;
   if (file_ == nullptr) file_ = std::fopen(name.c_str(), "ae");
@@ -219,12 +227,12 @@ ReportFile::ReportFile(const std::string& name) : name_(name), file_(stdout) {
 }
 
 ReportFile::~ReportFile() {
-  if (!isStandardOutput()) std::fclose(file_);
+  if (!isStream()) std::fclose(file_);
   if (isUnused_) std::remove(name_.c_str());
 }
 
 bool ReportFile::isSameAs(const ReportFile& other) const {
-  if (isStandardOutput() || other.isStandardOutput()) return file_ == other.file_;
+  if (isStream() || other.isStream()) return file_ == other.file_;
   std::error_code ignored;
   return std::filesystem::equivalent(name_, other.name_, ignored);
 }
@@ -232,7 +240,7 @@ bool ReportFile::isSameAs(const ReportFile& other) const {
 void ReportFile::write(std::string_view text) {
   // Anew, since the program may have removed or replaced the file.
   std::error_code ignored;
-  if (!isStandardOutput() && !std::filesystem::is_other(name_, ignored)) {
+  if (!isStream() && !std::filesystem::is_other(name_, ignored)) {
     std::FILE* fresh = std::fopen(name_.c_str(), "we");
     if (fresh == nullptr)
       throw std::runtime_error(fmt::format("cannot write {}: {}", name_, std::strerror(errno)));

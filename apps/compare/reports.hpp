@@ -30,6 +30,8 @@ class ReportFile {
   void write(std::string_view text);  // throws
 
  private:
+  bool isStream() const { return file_ == stdout || file_ == stderr; }
+
   std::string name_;
   bool isUnused_ = false;  // it was made here, and has no text yet
   std::FILE* file_;

@@ -12,6 +12,22 @@
 namespace adsm::compare {
 namespace {
 
+// Numbers that change between runs of one configuration, such as times. One that does so in a single
+// configuration, and stays put in the others, is more likely a wrong result.
+std::set<Place> varyingNumbers(const std::vector<const Series*>& members) {
+  const bool hasOneWitness =
+      std::ranges::count_if(members, [](const Series* member) { return member->outputCount > 1; }) == 1;
+  std::set<Place> seen, varying;
+  for (const Series* member : members) {
+    std::set<Place> own;
+    for (const Transcript& output : member->outputs) own.merge(differingNumbers(output, member->outputs[0]));
+    for (const Place& place : own) {
+      if (!seen.insert(place).second || hasOneWitness) varying.insert(place);
+    }
+  }
+  return varying;
+}
+
 // Judges outputs. Plug-ins are the suspects, so they have a say only if nothing else has run.
 class Jury {
  public:
@@ -24,10 +40,7 @@ class Jury {
           members.push_back(&series);
       }
     }
-    for (const Series* member : members) {
-      for (const Transcript& output : member->outputs)
-        varying_.merge(differingNumbers(output, member->outputs[0]));
-    }
+    varying_ = varyingNumbers(members);
 
     std::vector<std::pair<const Transcript*, int>> votes;
     for (const Series* member : members) {
@@ -62,7 +75,7 @@ class Jury {
   }
 
  private:
-  std::set<Place> varying_;  // numbers that change between runs of one configuration, such as times
+  std::set<Place> varying_;
   const Transcript* reference_ = nullptr;
 };
 

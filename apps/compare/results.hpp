@@ -18,6 +18,7 @@ struct Series {
   Configuration configuration;
   std::vector<Run> runs;
   std::vector<Transcript> outputs;  // the distinct ones, those of warm-up runs too
+  int outputCount = 0;
   std::optional<os::Outcome> failure;
   json::value traced;  // the counters of the extra run for the HTML report
 };

@@ -90,7 +90,7 @@ TEXT
   run -1 compare 'echo sum; [[ $ADSM_PROTOCOL == adaptive ]] && echo 41 || echo 42'
   column_is .status 'different output ok ok ok'
   output_has 'line 2 is "41", not "42"'
-  run -1 compare 'echo >>$ADSM_PROTOCOL; [[ $ADSM_PROTOCOL$(wc -l <$ADSM_PROTOCOL) == lazy3 ]] && echo bad || echo good' --repeat 3
+  run -1 compare 'echo >>$ADSM_PROTOCOL; [[ $ADSM_PROTOCOL$(wc -l <$ADSM_PROTOCOL) == lazy3 ]] && echo 41 || echo 42' --repeat 3
   column_is .status 'ok ok different output ok'
 }
 
