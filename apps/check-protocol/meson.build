@@ -2,7 +2,8 @@
 programs_library = static_library('random_programs', 'check.cpp', 'generator.cpp', 'program.cpp', 'shrink.cpp',
   dependencies: [os, settings, fmt])
 
-interpreter_library = static_library('interpreter', 'interpreter.cpp', custom_target(input: 'kernels.cu', kwargs: cuda_object),
+interpreter_library = static_library('interpreter', 'interpreter.cpp',
+  custom_target(input: 'kernels.cu', kwargs: cuda_object),
   include_directories: includes, dependencies: cuda_headers)
 random_programs = declare_dependency(link_with: [interpreter_library, programs_library], include_directories: includes)
 

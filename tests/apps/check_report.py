@@ -46,7 +46,8 @@ for name in ' '.join(report['command']), report['command'][1], 'increment<script
     assert any(name in text for text in page.texts if len(text) < 200), name
 
 curves = {f'{what}-by-{axis}' for what in ('time', 'traffic') for axis in ('block_size', 'rolling_size', 'devices')}
-assert curves | {'time', 'traffic', 'causes', 'speed-up', 'allocation-1-rolling', 'allocation-1-batch'} <= page.figures.keys()
+others = {'time', 'traffic', 'causes', 'speed-up', 'allocation-1-rolling', 'allocation-1-batch'}
+assert curves | others <= page.figures.keys(), page.figures.keys()
 assert page.tags['svg'] == len(page.figures)
 for name in 'time', 'time-by-devices', 'speed-up', 'allocation-1-batch':
     assert any('modelled' in text for text in texts_in(page.figures[name])), name
@@ -55,7 +56,8 @@ assert {'256 KiB', '2 MiB', 'rolling', 'batch'} <= set(texts_in(page.figures['ti
 # Both protocols send the array, and in the phase only batch fetches it.
 blue, orange = '#0072b2', '#e69f00'
 sent, fetched = ([width for width, _ in boxes_in(page.figures['traffic'], colour)] for colour in (blue, orange))
-assert sent[0] > 100 and all(abs(width - sent[0]) < 1 for width in (sent[1], fetched[1])) and fetched[0] == 0, (sent, fetched)
+assert sent[0] > 100 and fetched[0] == 0, (sent, fetched)
+assert all(abs(width - sent[0]) < 1 for width in (sent[1], fetched[1])), (sent, fetched)
 assert {'4 MiB', '8 MiB'} <= set(texts_in(page.figures['traffic']))
 
 # The host holds all of the array, and then each of two devices half of it.

@@ -21,6 +21,13 @@ browse() {
   grep -q 'Permission is hereby granted' out.html
   browse out.html >page
   python3 "$BATS_TEST_DIRNAME/check_report.py" page out.json
+
+  run ! grep -q 'each way; devices virtual:1' page
+  cat >>out.html <<'HTML'
+<script>Object.assign(document.querySelector('select'), {value: 'virtual:1'}).dispatchEvent(new Event('change'))</script>
+HTML
+  browse out.html >page
+  grep -q 'each way; devices virtual:1' page
 }
 
 @test "a report of failed runs and of a program without adsm still shows its table" {
