@@ -2,6 +2,7 @@
 os_core_sources = files('limits.cpp', 'pages.cpp', 'say.cpp', 'sparse_memory.cpp')
 os_sources = os_core_sources + files(
   'command.cpp',
+  'disk_cache.cpp',
   'file_pages.cpp',
   'imports.cpp',
   'backing.cpp',
@@ -16,6 +17,7 @@ os_sources = os_core_sources + files(
   'thread_pool.cpp',
   'twin_mapping.cpp',
 )
-os_library = static_library('os', os_sources, include_directories: includes, dependencies: [threads, dl, fmt, hwloc])
+xxhash = dependency('libxxhash').partial_dependency(compile_args: true)
+os_library = static_library('os', os_sources, include_directories: includes, dependencies: [threads, dl, fmt, hwloc, xxhash])
 os = declare_dependency(link_with: os_library, include_directories: includes, dependencies: [threads, dl, fmt])
 subdir('interpose')

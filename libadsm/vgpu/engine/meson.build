@@ -10,6 +10,5 @@ vgpu_engine_sources = files(
   'reals.cpp', 'registers.cpp', 'rounding.cpp', 'special_registers.cpp', 'strides.cpp', 'synchronisation.cpp',
   'texture.cpp', 'thread_block.cpp', 'translate.cpp', 'worker.cpp',
 )
-xxhash = dependency('libxxhash').partial_dependency(compile_args: true)
-vgpu_engine_library = static_library('vgpu_engine', vgpu_engine_sources, dependencies: [ptx, os, xxhash])
+vgpu_engine_library = static_library('vgpu_engine', vgpu_engine_sources, dependencies: [ptx, os])
 vgpu_engine = declare_dependency(link_with: vgpu_engine_library, dependencies: [ptx, os])
