@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <cstring>
-#include <set>
 
 #include "libadsm/cudart/registration.hpp"
 #include "libadsm/cudart/status.hpp"
@@ -14,31 +13,17 @@ using namespace adsm::cudart;
 namespace {
 
 // The runtime and the driver number their attributes alike.
-int driverAttribute(cudaDeviceAttr attribute, CUdevice device) {
-  const driver::Driver& driver = runtime::firstDevice().driver;
-  int value = 0;
-  driver.check(driver.DeviceGetAttribute(&value, static_cast<CUdevice_attribute>(attribute), device),
-               "read a device attribute");
-  return value;
+int driverAttribute(cudaDeviceAttr attribute) {
+  return runtime::firstDeviceAttribute(static_cast<CUdevice_attribute>(attribute));
 }
 
 // A grid sized from this should fill every GPU. But a cooperative launch runs on the first alone, and must
 // fit.
 int multiprocessorCount() {
-  const auto [driver, first] = runtime::firstDevice();
   const std::vector<adsmDeviceInfo> devices = runtime::devices();
-  if (devices.size() == 1 || mayLaunchCooperatively(devices.front().architecture)) {
-    return driverAttribute(cudaDevAttrMultiProcessorCount, first);
-  }
-  std::set<int> cards;
-  int count = 0;
-  for (const adsmDeviceInfo& info : devices) {
-    if (!cards.insert(info.ordinal).second) continue;
-    CUdevice device = 0;
-    driver.check(driver.DeviceGet(&device, info.ordinal), "find a device");
-    count += driverAttribute(cudaDevAttrMultiProcessorCount, device);
-  }
-  return count;
+  if (devices.size() == 1 || mayLaunchCooperatively(devices.front().architecture))
+    return driverAttribute(cudaDevAttrMultiProcessorCount);
+  return runtime::overview().multiprocessors;
 }
 
 int deviceAttribute(cudaDeviceAttr attribute) {
@@ -66,15 +51,13 @@ int deviceAttribute(cudaDeviceAttr attribute) {
     case cudaDevAttrHostNumaMultinodeIpcSupported:
     case cudaDevAttrIpcEventSupport:
     case cudaDevAttrClusterLaunch: return 0;
-    default: return driverAttribute(attribute, runtime::firstDevice().device);
+    default: return driverAttribute(attribute);
   }
 }
 
 cudaDeviceProp deviceProperties() {
   cudaDeviceProp properties{};
-  const std::vector<adsmDeviceInfo> devices = runtime::devices();
-  const std::string count = devices.size() > 1 ? fmt::format("{} x ", devices.size()) : "";
-  fmt::format_to_n(properties.name, sizeof properties.name - 1, "{}{}", count, devices.front().name);
+  runtime::overview().name.copy(properties.name, sizeof properties.name - 1);
   const auto [driver, first] = runtime::firstDevice();
   driver.check(driver.DeviceGetUuid(&properties.uuid, first), "read a device's UUID");
   properties.totalGlobalMem = runtime::memoryInfo().total;

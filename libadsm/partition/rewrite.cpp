@@ -27,9 +27,10 @@ constexpr std::uint64_t firstFunctionAddress = 0xAD50'0000'0000'0000;  // no mem
 constexpr std::uint64_t tableEntrySize = sizeof(std::uint64_t);
 
 bool isCompilerData(const ptx::Variable& variable) {
-  // The names that nvcc and clang give to literals and to the tables of the maths library.
-  constexpr std::array<std::string_view, 5> prefixes{"$str", "_$_str", "__unnamed_", "__cudart_",
-                                                     "__PRETTY_FUNCTION__"};
+  // The names that nvcc and clang give to literals and to the tables of the maths library, and that the
+  // OpenCL front end gives to constants.
+  constexpr std::array<std::string_view, 6> prefixes{
+      "$str", "_$_str", "__unnamed_", "__cudart_", "__PRETTY_FUNCTION__", "__opencl_constant_"};
   return variable.linkage == ptx::Linkage::internal && variable.relocations.empty() &&
          std::ranges::any_of(prefixes,
                              [&](std::string_view prefix) { return variable.name.starts_with(prefix); });

@@ -223,11 +223,11 @@ void launchRewritten(Context& context, Kernel& kernel, const Launch& request, st
     run();
   }
   prepared.acceptedSharedBytes = request.sharedBytes;
-  for (std::size_t index = 0; index < plan.parts.size(); ++index)
+  for (std::size_t index = 0; request.isProgramsOwn && index < plan.parts.size(); ++index)
     context.counters.devices[prepared.claims[index].device].threadBlocks += plan.parts[index].threadBlocks;
-  if (plan.why.devices > 1) ++context.counters.splitLaunches;
+  if (request.isProgramsOwn && plan.why.devices > 1) ++context.counters.splitLaunches;
   context.policy.afterLaunch(prepared.claims, prepared.overwritten);
-  explainer.tell(kernel, request, arguments, prepared);
+  if (request.isProgramsOwn) explainer.tell(kernel, request, arguments, prepared);
   verification.compare(prepared);
 }
 
@@ -372,7 +372,7 @@ void launch(const Launch& given) {
   } else {
     launchForeign(*session, kernel, request, arguments, stream);
   }
-  ++session->counters.launches;
+  if (request.isProgramsOwn) ++session->counters.launches;
 }
 
 }  // namespace adsm::runtime

@@ -24,6 +24,23 @@ FirstDevice firstDevice() {
   return {first.use(), first.handle()};
 }
 
+int firstDeviceAttribute(CUdevice_attribute attribute) {
+  return sessionForQuery().machine()[0].attribute(attribute);
+}
+
+Overview overview() {
+  const Session session = sessionForQuery();
+  transfer::Machine& machine = session.machine();
+  const std::string count = machine.size() > 1 ? std::to_string(machine.size()) + " x " : "";
+  Overview all{count + machine[0].info().name, machine.memoryBytes()};
+  std::set<int> cards;
+  for (const transfer::Device& device : machine) {
+    if (cards.insert(device.info().ordinal).second)
+      all.multiprocessors += device.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  }
+  return all;
+}
+
 void setLimit(CUlimit limit, std::size_t value) {
   const Session session;
   for (const transfer::Device& device : session.machine()) {

@@ -98,7 +98,11 @@ void registerVariable(Module* module, const void* hostVariable, const char* name
 }
 
 Module* loadModule(const std::string& path) {
-  auto module = std::make_unique<Module>(path, readFile(path));
+  return loadModule(path, readFile(path));
+}
+
+Module* loadModule(const std::string& name, std::vector<std::byte> image) {
+  auto module = std::make_unique<Module>(name, std::move(image));
   const Session session;
   if (module->hasPtx(*session)) {
     module->ir(*session);

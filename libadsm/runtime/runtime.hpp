@@ -37,6 +37,15 @@ struct FirstDevice {
   CUdevice device;
 };
 FirstDevice firstDevice();
+int firstDeviceAttribute(CUdevice_attribute attribute);
+
+// All devices as the one that a program sees.
+struct Overview {
+  std::string name;
+  std::uint64_t memoryBytes = 0;
+  int multiprocessors = 0;
+};
+Overview overview();
 
 struct MemoryInfo {
   std::uint64_t free = 0,
@@ -143,6 +152,7 @@ void unregisterModule(Module* module);
 void registerKernel(Module* module, const void* hostFunction, const char* name);
 void registerVariable(Module* module, const void* hostVariable, const char* name);
 Module* loadModule(const std::string& path);
+Module* loadModule(const std::string& name, std::vector<std::byte> image);  // a file's contents
 bool isModule(const Module* module);
 const void* findKernel(Module* module, const std::string& name);
 
@@ -166,6 +176,7 @@ struct Launch {
   std::size_t sharedBytes = 0;
   CUstream stream = nullptr;
   bool cooperative = false;
+  bool isProgramsOwn = true;  // else a front end does its own work by it, and it is not counted or explained
 };
 void launch(const Launch& request);
 
