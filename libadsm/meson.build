@@ -11,6 +11,7 @@ subdir('partition')
 subdir('runtime')
 subdir('api')
 subdir('cudart')
+subdir('opencl')
 
 exports = custom_target(input: 'exports.map', output: 'libadsm.map', depfile: 'libadsm.map.d',
   command: [cpp.cmd_array(), '-E', '-P', '-x', 'c', '-I', meson.project_source_root(), '-MD', '-MF', '@DEPFILE@',
@@ -18,7 +19,10 @@ exports = custom_target(input: 'exports.map', output: 'libadsm.map', depfile: 'l
 
 # Never unloaded: its threads and its signal handler last as long as the process.
 adsm_library = shared_library('adsm',
-  link_whole: [api_front_end, cudart_front_end, interpose_library], dependencies: runtime,
+  link_whole: [api_front_end, cudart_front_end, opencl_front_end, interpose_library], dependencies: runtime,
   link_args: ['-Wl,--version-script=' + exports.full_path(), '-Wl,-z,nodelete', '-Wl,-z,now'],
   link_depends: exports, soversion: 0, install: true)
 subdir('cudart/shim')
+if has_opencl
+  subdir('opencl/icd')
+endif

@@ -19,4 +19,7 @@ subdir('api')
 subdir('cudart')
 subdir('apps')
 subdir('host')
+if has_opencl
+  subdir('opencl')
+endif
 subdir('packaging')

@@ -19,6 +19,7 @@ Layout Layout::find() {
             .cudart = build / "libadsm/cudart/shim",
             .malloc = build / "libadsm/preload",
             .virtualGpus = build / "libadsm/vgpu/device",
+            .opencl = build / "libadsm/opencl/icd",
             .programs = build / "apps",
             .isBuildTree = true};
   }
@@ -30,6 +31,7 @@ Layout Layout::find() {
           .cudart = library / "adsm",
           .malloc = library,
           .virtualGpus = library / "adsm",
+          .opencl = library / "adsm",
           .programs = library / "adsm"};
 }
 

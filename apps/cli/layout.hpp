@@ -13,6 +13,7 @@ struct Layout {
   std::filesystem::path cudart;         // holds adsm's libcudart.so.13
   std::filesystem::path malloc;         // holds libadsm-malloc.so
   std::filesystem::path virtualGpus;    // holds libadsm-vgpu.so
+  std::filesystem::path opencl;         // holds libadsm-opencl.so, if that was built
   std::filesystem::path programs;       // see `program`
   bool isBuildTree = false;
 

@@ -188,6 +188,7 @@ int dispatch(std::vector<std::string> arguments) {
     throw std::runtime_error("no program to run; usage: adsm " + run->get_name() +
                              " [OPTIONS] -- PROGRAM...");
   takeOverCudart(layout, program[0]);
+  takeOverOpencl(layout);
   if (replacesMalloc) preloadMalloc(layout);
   if (compare->parsed()) return compare::compare(comparison, layout, program);
   os::replaceProcess(program);

@@ -10,6 +10,7 @@ namespace adsm::cli {
 namespace {
 
 constexpr const char* cudartName = "libcudart.so.13";
+constexpr const char* openclName = "libadsm-opencl.so";
 constexpr const char* mallocName = "libadsm-malloc.so.0";
 
 void prependTo(const char* variable, const std::string& entry) {
@@ -52,6 +53,13 @@ void takeOverCudart(const Layout& layout, const std::string& program) {
   // The search path also reaches programs that this one starts, and costs those without CUDA nothing.
   prependTo("LD_LIBRARY_PATH", layout.cudart);
   if (executable.hasRpath && !executable.sharedCudart.empty()) prependTo("LD_PRELOAD", cudart);
+}
+
+void takeOverOpencl(const Layout& layout) {
+  const std::filesystem::path driver = layout.opencl / openclName;
+  if (!exists(driver)) return;
+  // ocl-icd takes a library in the first. Khronos's loader finds no vendors there, and reads the second.
+  for (const char* variable : {"OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"}) setenv(variable, driver.c_str(), 1);
 }
 
 void preloadMalloc(const Layout& layout) {

@@ -16,6 +16,9 @@ void exportSettings(const std::map<std::string, std::string>& flags);
 // out, for a program that cannot be taken over.
 void takeOverCudart(const Layout& layout, const std::string& program);
 
+// Makes adsm the only OpenCL platform, if it was built with that feature.
+void takeOverOpencl(const Layout& layout);
+
 // Sets the environment up so that the program, and those that it starts, get libadsm-malloc.
 void preloadMalloc(const Layout& layout);
 

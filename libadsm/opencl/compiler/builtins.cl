@@ -1,0 +1,166 @@
+// The functions of OpenCL C that libclc lacks for NVPTX, or that it defines in a way that cannot run there.
+// This file is linked before libclc, so its definitions win. It is compiled as OpenCL C 3.0.
+#include "launch_values.h"
+
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+
+#define BUILTIN __attribute__((overloadable, always_inline))
+
+#define FOR_VECTORS(define, ...) \
+  define(2, __VA_ARGS__) define(3, __VA_ARGS__) define(4, __VA_ARGS__) define(8, __VA_ARGS__) define(16, __VA_ARGS__)
+#define FOR_WIDTHS(define, ...) define(, __VA_ARGS__) FOR_VECTORS(define, __VA_ARGS__)
+#define FOR_INTEGERS(each, ...)                                                               \
+  each(__VA_ARGS__, char) each(__VA_ARGS__, uchar) each(__VA_ARGS__, short) each(__VA_ARGS__, ushort) \
+  each(__VA_ARGS__, int) each(__VA_ARGS__, uint) each(__VA_ARGS__, long) each(__VA_ARGS__, ulong)
+#define FOR_TYPES(each, ...) FOR_INTEGERS(each, __VA_ARGS__) each(__VA_ARGS__, float) each(__VA_ARGS__, double)
+
+// A function of vectors that applies the function of scalars to each element.
+#define EACH(n, type, value)                                          \
+  type##n result;                                                     \
+  _Pragma("unroll") for (int i = 0; i < n; ++i) result[i] = (value); \
+  return result;
+#define UNARY(n, name, type) BUILTIN type##n name(type##n x) { EACH(n, type, name(x[i])) }
+#define BINARY(n, name, type) BUILTIN type##n name(type##n x, type##n y) { EACH(n, type, name(x[i], y[i])) }
+
+// ---- Work items
+
+#define LAUNCH_VALUE(index)                                      \
+  ({                                                             \
+    ulong value;                                                 \
+    __asm__("mov.u64 %0, %%envreg%1;" : "=l"(value) : "n"(index)); \
+    value;                                                       \
+  })
+#define PER_DIMENSION(x, y, z, otherwise) (dimension == 0 ? (x) : dimension == 1 ? (y) : dimension == 2 ? (z) : (otherwise))
+#define LAUNCH_VALUES(first, otherwise) \
+  PER_DIMENSION(LAUNCH_VALUE(first), LAUNCH_VALUE(first + 1), LAUNCH_VALUE(first + 2), otherwise)
+#define REGISTERS(name, otherwise)                                                                     \
+  (size_t)(uint) PER_DIMENSION(__nvvm_read_ptx_sreg_##name##_x(), __nvvm_read_ptx_sreg_##name##_y(), \
+                               __nvvm_read_ptx_sreg_##name##_z(), otherwise)
+
+BUILTIN uint get_work_dim(void) { return LAUNCH_VALUE(ADSM_WORK_DIM); }
+BUILTIN size_t get_local_id(uint dimension) { return REGISTERS(tid, 0); }
+BUILTIN size_t get_local_size(uint dimension) { return REGISTERS(ntid, 1); }
+BUILTIN size_t get_enqueued_local_size(uint dimension) { return get_local_size(dimension); }
+BUILTIN size_t get_global_offset(uint dimension) { return LAUNCH_VALUES(ADSM_GLOBAL_OFFSET, 0); }
+BUILTIN size_t get_num_groups(uint dimension) { return LAUNCH_VALUES(ADSM_GROUP_COUNT, 1); }
+BUILTIN size_t get_group_id(uint dimension) { return LAUNCH_VALUES(ADSM_FIRST_GROUP, 0) + REGISTERS(ctaid, 0); }
+BUILTIN size_t get_global_size(uint dimension) { return get_num_groups(dimension) * get_local_size(dimension); }
+BUILTIN size_t get_global_id(uint dimension) {
+  return LAUNCH_VALUES(ADSM_FIRST_GLOBAL_ID, 0) + REGISTERS(ctaid, 0) * get_local_size(dimension) +
+         get_local_id(dimension);
+}
+BUILTIN size_t get_local_linear_id(void) {
+  return (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
+}
+BUILTIN size_t get_global_linear_id(void) {
+  return ((get_global_id(2) - get_global_offset(2)) * get_global_size(1) + get_global_id(1) - get_global_offset(1)) *
+             get_global_size(0) + get_global_id(0) - get_global_offset(0);
+}
+
+// ---- Barriers and fences. libclc's fences order memory only within a group.
+
+BUILTIN void mem_fence(cl_mem_fence_flags flags) {
+  if (flags & CLK_GLOBAL_MEM_FENCE) {
+    __nvvm_membar_gl();
+  } else if (flags & CLK_LOCAL_MEM_FENCE) {
+    __nvvm_membar_cta();
+  }
+}
+BUILTIN void read_mem_fence(cl_mem_fence_flags flags) { mem_fence(flags); }
+BUILTIN void write_mem_fence(cl_mem_fence_flags flags) { mem_fence(flags); }
+BUILTIN void atomic_work_item_fence(cl_mem_fence_flags flags, memory_order order, memory_scope scope) {
+  if (order != memory_order_relaxed) mem_fence(scope == memory_scope_work_group ? CLK_LOCAL_MEM_FENCE : flags);
+}
+BUILTIN void work_group_barrier(cl_mem_fence_flags flags) { barrier(flags); }
+BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
+  if (scope != memory_scope_work_group) mem_fence(flags);
+  barrier(flags);
+}
+
+// ---- Atomics on 64 bits, and those of OpenCL C 3.0 with relaxed order
+
+#define ATOM(space, type, name, builtin) \
+  BUILTIN type atom_##name(volatile space type* at, type value) { return builtin(at, value, __ATOMIC_RELAXED); }
+#define LONG_ATOMICS(space, type)                                                            \
+  ATOM(space, type, add, __atomic_fetch_add) ATOM(space, type, sub, __atomic_fetch_sub)      \
+  ATOM(space, type, min, __atomic_fetch_min) ATOM(space, type, max, __atomic_fetch_max)      \
+  ATOM(space, type, and, __atomic_fetch_and) ATOM(space, type, or, __atomic_fetch_or)        \
+  ATOM(space, type, xor, __atomic_fetch_xor) ATOM(space, type, xchg, __atomic_exchange_n)    \
+  BUILTIN type atom_inc(volatile space type* at) { return atom_add(at, (type)1); }           \
+  BUILTIN type atom_dec(volatile space type* at) { return atom_add(at, (type)-1); }          \
+  BUILTIN type atom_cmpxchg(volatile space type* at, type expected, type value) {            \
+    return __sync_val_compare_and_swap(at, expected, value);                                 \
+  }
+LONG_ATOMICS(global, long) LONG_ATOMICS(global, ulong) LONG_ATOMICS(local, long) LONG_ATOMICS(local, ulong)
+
+#define ORDERED memory_order order, memory_scope scope
+#define FETCH(space, type, name)                                                                     \
+  BUILTIN type atomic_fetch_##name##_explicit(volatile space atomic_##type* at, type value, ORDERED) { \
+    return atom_##name((volatile space type*)at, value);                                             \
+  }
+#define COMPARE(space, type, bits, strength, other)                                                            \
+  BUILTIN bool atomic_compare_exchange_##strength##_explicit(volatile space atomic_##type* at, other type* expected, \
+                                                             type value, memory_order success, ORDERED) {      \
+    const bits wanted = as_##bits(*expected), found = atom_cmpxchg((volatile space bits*)at, wanted, as_##bits(value)); \
+    if (found != wanted) *expected = as_##type(found);                                                         \
+    return found == wanted;                                                                                    \
+  }
+#define COMPARES(...) COMPARE(__VA_ARGS__, global) COMPARE(__VA_ARGS__, local) COMPARE(__VA_ARGS__, private)
+#define ATOMIC_VALUE(space, type, bits)                                                                       \
+  BUILTIN void atomic_init(volatile space atomic_##type* at, type value) { *(volatile space type*)at = value; } \
+  BUILTIN void atomic_store_explicit(volatile space atomic_##type* at, type value, ORDERED) { atomic_init(at, value); } \
+  BUILTIN type atomic_load_explicit(volatile space atomic_##type* at, ORDERED) { return *(volatile space type*)at; } \
+  BUILTIN type atomic_exchange_explicit(volatile space atomic_##type* at, type value, ORDERED) {               \
+    return as_##type(atom_xchg((volatile space bits*)at, as_##bits(value)));                                  \
+  }                                                                                                           \
+  COMPARES(space, type, bits, strong) COMPARES(space, type, bits, weak)
+#define ATOMIC_INTEGER(space, type)                                                                 \
+  ATOMIC_VALUE(space, type, type)                                                                   \
+  FETCH(space, type, add) FETCH(space, type, sub) FETCH(space, type, min) FETCH(space, type, max) \
+  FETCH(space, type, and) FETCH(space, type, or) FETCH(space, type, xor)
+#define ATOMICS(space)                                                                                          \
+  ATOMIC_INTEGER(space, int) ATOMIC_INTEGER(space, uint) ATOMIC_INTEGER(space, long) ATOMIC_INTEGER(space, ulong) \
+  ATOMIC_VALUE(space, float, uint) ATOMIC_VALUE(space, double, ulong)                                           \
+  BUILTIN bool atomic_flag_test_and_set_explicit(volatile space atomic_flag* flag, ORDERED) {                   \
+    return atomic_xchg((volatile space int*)flag, 1) != 0;                                                      \
+  }                                                                                                             \
+  BUILTIN void atomic_flag_clear_explicit(volatile space atomic_flag* flag, ORDERED) { *(volatile space int*)flag = 0; }
+ATOMICS(global) ATOMICS(local)
+
+// ---- Copies of vectors of three, which take the room of four
+
+#define COPY_OF_THREE(to, from, type)                                                                          \
+  BUILTIN event_t async_work_group_copy(to type##3* target, const from type##3* source, size_t count, event_t event) { \
+    return async_work_group_copy((to type##4*)target, (const from type##4*)source, count, event);              \
+  }                                                                                                            \
+  BUILTIN event_t async_work_group_strided_copy(to type##3* target, const from type##3* source, size_t count,  \
+                                                size_t stride, event_t event) {                                \
+    return async_work_group_strided_copy((to type##4*)target, (const from type##4*)source, count, stride, event); \
+  }
+#define PREFETCH(n, type) BUILTIN void prefetch(const global type##n* source, size_t count) {}
+FOR_TYPES(COPY_OF_THREE, global, local) FOR_TYPES(COPY_OF_THREE, local, global) FOR_TYPES(PREFETCH, 3)
+
+// ---- Integers
+
+#define MAD_HI(n, type) BUILTIN type##n mad_hi(type##n x, type##n y, type##n z) { return mul_hi(x, y) + z; }
+#define CTZ(n, type) BUILTIN type##n ctz(type##n x) { return popcount((type##n)(~x & (x - (type)1))); }
+FOR_INTEGERS(FOR_WIDTHS, MAD_HI) FOR_INTEGERS(FOR_WIDTHS, CTZ)
+
+// ---- Reals. libclc leaves the native functions to intrinsics that LLVM cannot make PTX of.
+
+#define NATIVE(name, value) BUILTIN float native_##name(float x) { return value; } FOR_VECTORS(UNARY, native_##name, float)
+NATIVE(sin, __nvvm_sin_approx_f(x))
+NATIVE(cos, __nvvm_cos_approx_f(x))
+NATIVE(tan, native_sin(x) / native_cos(x))
+NATIVE(exp2, __nvvm_ex2_approx_f(x))
+NATIVE(exp, native_exp2(x * M_LOG2E_F))
+NATIVE(exp10, native_exp2(x * (M_LN10_F / M_LN2_F)))
+NATIVE(log2, __nvvm_lg2_approx_f(x))
+NATIVE(log, native_log2(x) * M_LN2_F)
+NATIVE(log10, native_log2(x) * (M_LN2_F / M_LN10_F))
+BUILTIN float native_powr(float x, float y) { return native_exp2(native_log2(x) * y); }
+FOR_VECTORS(BINARY, native_powr, float)
+
+#define SMOOTHSTEP(n, type) \
+  BUILTIN type##n smoothstep(type low, type high, type##n x) { return smoothstep((type##n)low, (type##n)high, x); }
+FOR_VECTORS(SMOOTHSTEP, double)
