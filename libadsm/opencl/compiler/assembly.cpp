@@ -19,7 +19,7 @@ bool has(std::string_view text, std::string_view part) {
 
 std::size_t lastNumberIn(std::string_view text) {
   std::size_t number = 0;
-  std::from_chars(text.data() + text.rfind(' ') + 1, text.end(), number);
+  std::from_chars(text.data() + (text.rfind(' ') + 1), text.end(), number);
   return number;
 }
 
@@ -177,6 +177,41 @@ std::string withCallsInlined(std::string_view assembly) {
       for (const char* word : {"available_externally", "linkonce_odr", "weak", "internal", "dso_local"})
         removeWord(line, word);
       line.insert(line.find(' '), " internal");
+    }
+    result += line + '\n';
+  }
+  return result;
+}
+
+bool callsRealFunctions(std::string_view assembly) {
+  return std::ranges::any_of(linesOf(assembly), [](std::string_view line) {
+    const std::string_view result = line.substr(0, line.find('@'));
+    return line.starts_with("declare ") && has(line, " @_Z") &&
+           (has(result, "float") || has(result, "double"));
+  });
+}
+
+std::string withSafeTableLookups(std::string_view assembly) {
+  constexpr std::string_view lookup = " = getelementptr inbounds ", table = ", ptr addrspace(4) @";
+  std::string result;
+  std::size_t lookups = 0;
+  bool readsBitsOfPi = false;
+  for (const std::string_view original : linesOf(assembly)) {
+    std::string line(original);
+    const std::string_view name = has(line, table) ? original.substr(line.find(table) + table.size()) : "";
+    if (line == "}") readsBitsOfPi = false;
+    if (name.starts_with("PIBITS_TBL,")) readsBitsOfPi = true;
+    if (readsBitsOfPi && has(line, "load <4 x i32>, ptr addrspace(4) "))
+      line = line.substr(0, line.find(", align ")) + ", align 1";
+
+    const std::size_t array = has(line, lookup) ? line.find(lookup) + lookup.size() : line.size();
+    if (line[array] == '[' && (has(name, "_TBL") || has(name, "_EP")) && has(name, ", i64 0, i64 %") &&
+        std::ranges::count(name, ',') == 2) {
+      const std::size_t index = line.rfind('%');
+      const std::size_t size = lastNumberIn(original.substr(array + 1, line.find(' ', array) - array - 1));
+      result += fmt::format("  %inside.{} = call i64 @llvm.umin.i64(i64 {}, i64 {})\n", ++lookups,
+                            line.substr(index), size - 1);
+      line = fmt::format("{}%inside.{}", line.substr(0, index), lookups);
     }
     result += line + '\n';
   }

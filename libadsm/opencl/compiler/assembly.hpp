@@ -23,6 +23,11 @@ std::vector<Signature> signaturesIn(std::string_view assembly);
 // have its accesses checked, and be split.
 std::string withCallsInlined(std::string_view assembly);
 
+bool callsRealFunctions(std::string_view assembly);  // built-in ones
+// libclc looks tables up with any index where it will drop the result, and reads one at odd addresses. A GPU
+// forgives neither in global memory. The assembly must have libclc's functions in it.
+std::string withSafeTableLookups(std::string_view assembly);
+
 bool callsPrintf(std::string_view assembly);
 // Turns OpenCL's printf into CUDA's, which knows no vectors. Formats must have been folded to constants.
 // Throws BuildFailure.

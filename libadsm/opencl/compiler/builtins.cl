@@ -164,3 +164,48 @@ FOR_VECTORS(BINARY, native_powr, float)
 #define SMOOTHSTEP(n, type) \
   BUILTIN type##n smoothstep(type low, type high, type##n x) { return smoothstep((type##n)low, (type##n)high, x); }
 FOR_VECTORS(SMOOTHSTEP, double)
+
+// libclc's ldexp mistakes subnormals and NaN. In steps that stay normal, only the last product rounds.
+#define LDEXP(type, bits, bias, fraction)                                          \
+  BUILTIN type ldexp(type x, int n) {                                              \
+    _Pragma("unroll") for (int step = 0; step < 2; ++step) {                       \
+      const int part = n > bias ? bias : n < 1 - bias ? 2 - bias + fraction : 0; \
+      x *= as_##type((bits)(bias + part) << fraction);                             \
+      n -= part;                                                                   \
+    }                                                                              \
+    return x * as_##type((bits)(bias + clamp(n, 1 - bias, bias)) << fraction);     \
+  }                                                                                \
+  FOR_VECTORS(LDEXP_OF_VECTOR, type)
+#define LDEXP_OF_VECTOR(n, type)                                                          \
+  BUILTIN type##n ldexp(type##n x, int##n power) { EACH(n, type, ldexp(x[i], power[i])) } \
+  BUILTIN type##n ldexp(type##n x, int power) { EACH(n, type, ldexp(x[i], power)) }
+LDEXP(float, uint, 127, 23) LDEXP(double, ulong, 1023, 52)
+
+// ---- Conversions. libclc's saturate NaN, and round some values at the ends of a range the wrong way.
+
+#define CONVERT_VECTOR(n, to, from, suffix) \
+  BUILTIN to##n convert_##to##n##suffix(from##n x) { EACH(n, to, convert_##to##suffix(x[i])) }
+#define CONVERT(to, from, suffix, value) \
+  BUILTIN to convert_##to##suffix(from x) { return value; } FOR_VECTORS(CONVERT_VECTOR, to, from, suffix)
+
+// `most` may round up as a real, to the first value that is out of range.
+#define SATURATE(to, from, least, most, suffix, round) \
+  CONVERT(to, from, suffix, x != x ? 0 : x >= (from)most ? most : x <= (from)least ? least : (to)round(x))
+#define SATURATIONS(...)                                                                             \
+  SATURATE(__VA_ARGS__, _sat, ) SATURATE(__VA_ARGS__, _sat_rtz, ) SATURATE(__VA_ARGS__, _sat_rte, rint) \
+  SATURATE(__VA_ARGS__, _sat_rtp, ceil) SATURATE(__VA_ARGS__, _sat_rtn, floor)
+#define TO_INTEGER(to, least, most) SATURATIONS(to, float, least, most) SATURATIONS(to, double, least, most)
+TO_INTEGER(char, CHAR_MIN, CHAR_MAX) TO_INTEGER(uchar, 0, UCHAR_MAX)
+TO_INTEGER(short, SHRT_MIN, SHRT_MAX) TO_INTEGER(ushort, 0, USHRT_MAX)
+TO_INTEGER(int, INT_MIN, INT_MAX) TO_INTEGER(uint, 0, UINT_MAX)
+TO_INTEGER(long, LONG_MIN, LONG_MAX) TO_INTEGER(ulong, 0, ULONG_MAX)
+
+#define ROUND(to, from, suffix, mode, types, toRegister, fromRegister) \
+  CONVERT(to, from, suffix, ({ to y; __asm__("cvt." mode types " %0, %1;" : toRegister(y) : fromRegister(x)); y; }))
+#define TO_REAL(to, from, ...)                                                       \
+  ROUND(to, from, _rtz, "rz", __VA_ARGS__) ROUND(to, from, _rtp, "rp", __VA_ARGS__) \
+  ROUND(to, from, _rtn, "rm", __VA_ARGS__)
+TO_REAL(float, int, ".f32.s32", "=f", "r") TO_REAL(float, uint, ".f32.u32", "=f", "r")
+TO_REAL(float, long, ".f32.s64", "=f", "l") TO_REAL(float, ulong, ".f32.u64", "=f", "l")
+TO_REAL(double, long, ".f64.s64", "=d", "l") TO_REAL(double, ulong, ".f64.u64", "=d", "l")
+TO_REAL(float, double, ".f32.f64", "=f", "d")

@@ -192,9 +192,15 @@ Binary makeExecutable(Clang& clang, std::string assembly) {
   if (callsPrintf(assembly))
     assembly = withCudaPrintf(clang.toAssembly(clang.store(".ll", assembly), {"-fno-builtin"}));
   // The first library that defines a function wins, and ours call libclc's.
-  const std::string ptx = clang.run(clang.store(".ll", assembly),
-                                    {"-S", "-fno-builtin", "-mlink-builtin-bitcode",
-                                     immortal<Tools>().builtins, "-mlink-builtin-bitcode", ADSM_LIBCLC});
+  os::Command flags{"-fno-builtin", "-mlink-builtin-bitcode", immortal<Tools>().builtins,
+                    "-mlink-builtin-bitcode", ADSM_LIBCLC};
+  if (callsRealFunctions(assembly)) {
+    flags.emplace_back("-disable-llvm-passes");
+    assembly = withSafeTableLookups(clang.toAssembly(clang.store(".ll", assembly), flags));
+    flags = {"-fno-builtin"};
+  }
+  flags.emplace_back("-S");
+  const std::string ptx = clang.run(clang.store(".ll", assembly), flags);
   binary.code = adaptToCuda(ptx, binary.kernels);
   return binary;
 }

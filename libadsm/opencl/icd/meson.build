@@ -11,7 +11,7 @@ opencl_builtins = custom_target(input: '../compiler/builtins.cl', output: opencl
             '-cl-std=CL3.0', '-cl-ext=-all,+__opencl_c_images,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_int64_base_atomics,' +
             '+cl_khr_int64_extended_atomics,+cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,' +
             '+cl_khr_local_int32_base_atomics,+cl_khr_local_int32_extended_atomics',
-            '-finclude-default-header', '-O2', '-Werror', '-emit-llvm-bc', '@INPUT@', '-o', '@OUTPUT@'],
+            '-finclude-default-header', '-O2', '-disable-llvm-passes', '-Werror', '-emit-llvm-bc', '@INPUT@', '-o', '@OUTPUT@'],
   install: true, install_dir: opencl_folder)
 
 # The loader needs an absolute path, so tools/install writes this file again for the place that it copies to.
