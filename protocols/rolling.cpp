@@ -29,11 +29,12 @@ struct Rolling {
 
   adsmRange onFault(const adsmFault* fault) {
     onHost.emplace(fault->object.begin, fault->object);
-    if (fault->isWrite != 0) {
-      for (; dirty.size() >= bound(); dirty.pop_front()) mechanism->send(mechanism, dirty.front());
-      dirty.push_back(fault->block);
-    }
+    if (fault->isWrite != 0) dirty.push_back(fault->block);
     return fault->block;
+  }
+
+  void afterFault() {
+    for (; dirty.size() > bound(); dirty.pop_front()) mechanism->send(mechanism, dirty.front());
   }
 
   void afterLaunch(const adsmLaunchInfo*) {
@@ -52,6 +53,7 @@ constinit const adsmProtocol rolling{
     .onAllocate = hook<&Rolling::onAllocate>,
     .onFree = hook<&Rolling::onFree>,
     .onFault = hook<&Rolling::onFault>,
+    .afterFault = hook<&Rolling::afterFault>,
     .afterLaunch = hook<&Rolling::afterLaunch>,
 };
 

@@ -57,8 +57,9 @@ void report(Run& run) {
   // The first round loads kernels, and touches and pins pages.
   std::vector<double>& seconds = run.roundSeconds;
   std::sort(seconds.begin() + 1, seconds.end());
-  std::printf("round_seconds=%.6f check_seconds=%.6f digest=x%" PRIx64 " least=%" PRIu64,
-              seconds[(seconds.size() + 1) / 2], run.checkSeconds, run.digest, run.leastBytes);
+  // The first line is the same in every run.
+  std::printf("digest=x%" PRIx64 " least=%" PRIu64 "\nround_seconds=%.6f check_seconds=%.6f", run.digest,
+              run.leastBytes, seconds[(seconds.size() + 1) / 2], run.checkSeconds);
   if (adsmGetStats != nullptr) {
     adsmStats stats{};
     stats.size = sizeof stats;

@@ -77,3 +77,13 @@ MOCK
   run -1 "$SOURCE/apps/bench/run" "$BUILD/apps/bench" --protocols adaptive,eager
   [[ $output == *'ADSM_PROTOCOL=eager is not valid'* && $output != *FAILED* ]]
 }
+
+@test "the experiments draw each study of the chosen workloads, from data that is kept" {
+  run -0 "$SOURCE/apps/experiments/run" "$BUILD" --output plots --only '^(correlation|saxpy)$' --size 1 --repeat 1
+  output_has 'modelled on pcie2: adaptive over the best other protocol'
+  for plot in time_pcie2 time_pcie5 block_size rolling_size scaling; do grep -q 'modelled' plots/$plot.svg; done
+  grep -q '>correlation<' plots/bytes.svg
+  # 384 KiB of galaxies up once; in each of 4 rounds, 48 bytes of points both ways (but the first) and 8 KiB down.
+  grep -q "^protocols,pcie2,correlation,lazy,.*,$((384 * 1024 + 7 * 48 + 4 * 8192)),9$" plots/protocols.csv
+  run -2 "$SOURCE/apps/experiments/run" "$BUILD" --output plots --only nothing
+}

@@ -3,7 +3,7 @@ shell_test = {
   'protocol': 'tap',
   'timeout': 900,
   'env': {'BUILD': meson.project_build_root(), 'SOURCE': meson.project_source_root(), 'NVCC': nvcc.full_path()},
-  'depends': [product, example_programs, kernels_program, benchmark_programs],
+  'depends': [product, example_programs, kernels_program, step_time_program, benchmark_programs],
 }
 
 foreach name : ['nvcc', 'run', 'doctor', 'examples', 'kernels', 'explain', 'compare', 'report', 'check-protocol', 'trace', 'bench', 'dev']
