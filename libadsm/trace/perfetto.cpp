@@ -87,12 +87,16 @@ class Writer {
 void Writer::write(Track track, std::vector<Event>& events) {
   std::ranges::sort(events, {}, [](const Event& event) { return std::pair(event.start, ~event.duration); });
   std::vector<Lane> lanes;
-  for (const Event& event : events) {
+  constexpr std::uint64_t roundingError = 100;  // devices give times as floats
+  for (Event& event : events) {
     const bool needsRoom = track.kind >= Kind::device && event.duration != Event::untimed;
-    auto lane =
-        std::ranges::find_if(lanes, [&](Lane one) { return !needsRoom || one.busyUntil <= event.start; });
+    auto lane = std::ranges::find_if(
+        lanes, [&](Lane one) { return !needsRoom || one.busyUntil <= event.start + roundingError; });
     if (lane == lanes.end()) lane = lanes.insert(lane, addLane(track, lanes.size()));
-    if (needsRoom) lane->busyUntil = event.start + event.duration;
+    if (needsRoom) {
+      event.start = std::max(event.start, lane->busyUntil);
+      lane->busyUntil = event.start + event.duration;
+    }
     writeEvent(event, lane->id);
     if (text_.size() > 64 << 10) flush();
   }
