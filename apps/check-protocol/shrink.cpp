@@ -21,6 +21,8 @@ class Shrinker {
       for (thread_ = 0; thread_ < best_.threads.size(); ++thread_) {
         dropSteps();
         replaceSteps();
+        mergeArrays();
+        mergeLaunches();
         // Values take many tries, so they wait until the steps are few.
         if (best_.stepCount() < before.stepCount()) continue;
         moveSpans();
@@ -133,6 +135,37 @@ class Shrinker {
         thread.back() = {
             .action = Action::launch, .array = old.from, .at = old.fromAt, .bytes = old.bytes, .kernel = 1};
         thread.push_back({.action = Action::read, .array = old.from, .at = old.fromAt, .bytes = old.bytes});
+      });
+    }
+  }
+
+  void mergeArrays() {
+    for (std::uint64_t gone = 0; gone < arraysPerThread; ++gone) {
+      const auto makesIt = [gone](const Step& step) {
+        return step.action == Action::allocate && step.array == gone;
+      };
+      for (std::uint64_t kept = 0; kept < arraysPerThread; ++kept) {
+        if (kept == gone || std::ranges::none_of(steps(), makesIt)) continue;
+        change([&](Thread& thread) {
+          std::erase_if(thread, makesIt);
+          for (Step& step : thread) {
+            if (step.array == gone) step.array = kept;
+            if (step.from == gone) step.from = kept;
+          }
+        });
+      }
+    }
+  }
+
+  // For a fault that waits for a number of launches: one step repeats in another's place.
+  void mergeLaunches() {
+    for (std::size_t index = steps().size(); index-- > 0;) {
+      const std::size_t first = std::ranges::find(steps(), Action::launch, &Step::action) - steps().begin();
+      if (index <= first || steps()[index].action != Action::launch) continue;
+      change([&](Thread& thread) {
+        // A kernel that stores the pointers is a launch too.
+        thread[first].times += thread[index].times + thread[index].way;
+        thread.erase(thread.begin() + index);
       });
     }
   }

@@ -64,6 +64,16 @@ TEST(RandomProgramsAsData, AreReadBackAsTheyWerePrinted) {
   std::remove(file.c_str());
 }
 
+TEST(RandomProgramsAsData, ShrinkManyLaunchesToOneThatRepeats) {
+  const Program shortest = shrunk(generate(Shape::plain, 1, 0), [](const Program& program) {
+    std::uint64_t launches = 0;
+    for (const Step& step : program.threads[0]) launches += step.action == Action::launch ? step.times : 0;
+    return launches >= 20;
+  });
+  ASSERT_EQ(shortest.stepCount(), 2) << textOf(shortest);
+  EXPECT_EQ(shortest.threads[0][1].times, 20);
+}
+
 TEST(RandomProgramsAsData, ShrinkToJustWhatAFailureNeeds) {
   const auto writesMuch = [](const Program& program) {
     for (const Thread& thread : program.threads) {
