@@ -148,6 +148,11 @@ int dispatch(std::vector<std::string> arguments) {
   addSettingFlags(*run->prefix_command(), flags);
   addSettingFlags(*explain->prefix_command(), flags);
   addSettingFlags(*doctor, flags);
+  std::string profile;
+  const CLI::Option* measures = doctor
+                                    ->add_option("--measure-profile", profile,
+                                                 "Measure the GPUs instead, and write a profile for --model")
+                                    ->type_name("FILE");
   compare::Options comparison;
   CLI::App* compare = addCompare(app, comparison, flags);
   check::Options checking;
@@ -174,6 +179,7 @@ int dispatch(std::vector<std::string> arguments) {
   }
   if (compare->parsed()) run = compare;
   exportSettings(flags);
+  if (measures->count() != 0) os::replaceProcess({layout.program("doctor"), profile});
   if (doctor->parsed()) os::replaceProcess({layout.program("doctor")});
 
   // Without `--` the program starts at the first word that is no option; a later `--` is then its own.

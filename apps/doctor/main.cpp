@@ -3,8 +3,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cerrno>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 
+#include "apps/doctor/measure.hpp"
 #include "apps/doctor/self_test.hpp"
 #include "libadsm/runtime/settings.hpp"
 #include "os/machine.hpp"
@@ -98,10 +102,30 @@ bool examine() {
   return runSelfTests(devices > 1 && settings.footprints);
 }
 
+void writeProfile(const char* path) {
+  // A write after a kernel has read must fault.
+  check(adsmConfigure("ADSM_PROTOCOL", "lazy"));
+  const std::string profile = measureProfile();
+  std::ofstream file(path);
+  if (!(file << profile << std::flush))
+    throw std::runtime_error(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  fmt::print("{}\nThis is now in {}. Use it with --model or ADSM_MODEL.\n", profile, path);
+}
+
 }  // namespace
 }  // namespace adsm::doctor
 
-int main() {
+// An argument is the file for a measured profile.
+int main(int argc, char** argv) {
+  if (argc > 1) {
+    try {
+      adsm::doctor::writeProfile(argv[1]);
+      return EXIT_SUCCESS;
+    } catch (const std::exception& failure) {
+      std::fprintf(stderr, "adsm: no profile: %s\n", failure.what());
+      return EXIT_FAILURE;
+    }
+  }
   // So that the runtime's messages stand where they belong, and a crash hides nothing, also in a log.
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   bool healthy = false;

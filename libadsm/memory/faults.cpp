@@ -119,7 +119,6 @@ void FaultServer::run() {
       driver::clock::resume(request.moment);
       driver::clock::charge(adsmVirtualFaulted);
       served = serve(request, lock);
-      request.moment = driver::clock::moment();
     } catch (const std::exception& error) {
       os::die(fmt::format("the program touched shared memory at {:#x}, whose content is lost: {}",
                           request.fault.address, error.what())
@@ -129,6 +128,7 @@ void FaultServer::run() {
     const Range needed{request.fault.address, request.fault.address + 1};
     policy_.afterFault(
         request.straddled != 0 ? needed.hull({request.straddled, request.straddled + 1}) : needed, [&] {
+          request.moment = driver::clock::moment();
           if (served) {
             request.recycle();
           } else {

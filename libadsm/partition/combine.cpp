@@ -12,10 +12,11 @@ using Operation = Combiner::Operation;
 
 std::string entry(std::string_view name, unsigned width, const std::string& body) {
   return fmt::format(R"(
-.visible .entry {0}(.param .u64 own, .param .u64 other, .param .u64 twin, .param .u64 count) {{
+.visible .entry {0}(.param .u64 own, .param .u64 other, .param .u64 twin, .param .u64 count,
+    .param .u64 copies, .param .u64 stride) {{
   .reg .pred %stop;
   .reg .b32 %block, %threads, %thread;
-  .reg .b64 %index, %count, %own, %other, %twin;
+  .reg .b64 %index, %count, %own, %other, %twin, %copies, %stride;
   .reg .b{2} %a, %b, %c, %d;
   mov.u32 %block, %ctaid.x;
   mov.u32 %threads, %ntid.x;
@@ -30,7 +31,14 @@ std::string entry(std::string_view name, unsigned width, const std::string& body
   ld.param.u64 %twin, [twin];
   mad.lo.s64 %own, %index, {1}, %own;
   mad.lo.s64 %other, %index, {1}, %other;
-  mad.lo.s64 %twin, %index, {1}, %twin;{3}
+  mad.lo.s64 %twin, %index, {1}, %twin;
+  ld.param.u64 %copies, [copies];
+  ld.param.u64 %stride, [stride];
+next:{3}
+  add.s64 %other, %other, %stride;
+  sub.s64 %copies, %copies, 1;
+  setp.eq.u64 %stop, %copies, 0;
+  @!%stop bra next;
   ret;
 }}
 )",

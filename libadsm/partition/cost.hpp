@@ -47,17 +47,36 @@ std::vector<DeviceModel> bestDevices(std::vector<DeviceModel> devices, std::size
 double secondsToGather(const LaunchPlan& plan, std::span<const StridedSet> held,
                        std::span<const DeviceModel> devices);
 
-// Keeps to one of a launch's plans while it is repeated, and now and then asks whether another would be
-// better. The longer it has been repeated, the more it is worth moving its data.
-class Habit {
+// The model's time for all launches so far, with the copies between devices that they turned out to need.
+class Spending {
  public:
-  // Called once for each launch. `gather` is secondsToGather, and is seldom called.
-  std::size_t choose(std::span<const LaunchPlan> plans,
-                     const std::function<double(const LaunchPlan&)>& gather);
+  // `movedBytes` counts all such copies up to now.
+  double secondsSoFar(std::uint64_t movedBytes);
+  void add(const LaunchPlan& plan, std::span<const DeviceModel> devices);
 
  private:
-  std::uint64_t launches_ = 0;
-  std::size_t current_ = 0;
+  double seconds_ = 0, secondsPerByte_ = 0;  // for the latest launch
+  std::uint64_t movedBytes_ = 0;
+};
+
+// Keeps to one of a launch's plans while it is repeated, and now and then asks whether another would be
+// better. The longer it has been repeated, the more it is worth moving its data.
+//
+// A plan also decides where the next launches find their data. So a change is judged first by the cost of the
+// program's whole cycle, from one of these launches to the next.
+class Habit {
+ public:
+  // Called once for each launch. `gather` is secondsToGather, and is seldom called. `spent` is by Spending.
+  std::size_t choose(std::span<const LaunchPlan> plans,
+                     const std::function<double(const LaunchPlan&)>& gather, double spent = 0);
+
+ private:
+  std::size_t cheapest(std::span<const LaunchPlan> plans,
+                       const std::function<double(const LaunchPlan&)>& gather) const;
+
+  std::uint64_t launches_ = 0, settledUntil_ = 0;
+  std::size_t current_ = 0, previous_ = 0;
+  double spent_ = 0, cycle_ = 0;  // at the latest launch, and since the one before it
   bool onTrial_ = false;
 };
 

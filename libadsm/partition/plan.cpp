@@ -282,12 +282,18 @@ Plans Planner::plan() {
 
 }  // namespace
 
+// For small ones, a launch for each would take longer than the work.
+std::uint64_t LaunchPlan::Merge::copiesAtOnce() const {
+  constexpr std::uint64_t largestSmall = 64 << 10;
+  return bytes.size() <= largestSmall ? std::max(std::popcount(others), 1) : 1;
+}
+
 std::uint64_t LaunchPlan::scratchBytes(int device) const {
   std::uint64_t twins = 0, arriving = 0;
   for (const Merge& merge : merges) {
     const std::uint64_t bytes = merge.owner == device ? roundUp(merge.bytes.size(), layoutGrain) : 0;
     twins += merge.combiner.operation == Combiner::Operation::store ? bytes : 0;
-    arriving = std::max(arriving, bytes);
+    arriving = std::max(arriving, bytes * merge.copiesAtOnce());
   }
   return twins + arriving;
 }

@@ -19,6 +19,8 @@ struct DeviceModel {
   std::uint64_t memoryBytes = UINT64_MAX;
   std::uint32_t peers = UINT32_MAX;  // bit i: its kernels can reach device i's memory
   std::uint32_t near = UINT32_MAX;   // bit i: device i hangs on the same NUMA node
+  std::uint32_t linked = 0;          // bit i: a link of their own, such as NVLink, joins it to device i
+  double fullBytesPerSecond = 1e12;  // of the fastest device's memory
 };
 
 struct Allocation {
@@ -72,6 +74,9 @@ struct LaunchPlan {
     Combiner combiner;
     int owner = 0;
     std::uint32_t others = 0;  // a bit for each device
+
+    // How many of the others' copies lie side by side at the owner, for one kernel to fold in.
+    std::uint64_t copiesAtOnce() const;
   };
 
   // An allocation whose blocks are dealt to the owners in turn, and that every part reaches where it is.
@@ -94,7 +99,7 @@ struct LaunchPlan {
   double seconds = 0;  // by the cost model, once its data is in place
   Explanation why;
 
-  std::uint64_t scratchBytes(int device) const;  // for the twins that it keeps, and one copy that arrives
+  std::uint64_t scratchBytes(int device) const;  // for the twins that it keeps, and the copies that arrive
 };
 
 struct Plans {

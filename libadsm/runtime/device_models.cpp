@@ -20,6 +20,26 @@ double speedOf(const transfer::Device& device) {
       product(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE));
 }
 
+// Two transfers to a cycle.
+double bytesPerSecondOf(const transfer::Device& device) {
+  const double rate = 2e3 * device.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                      device.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
+  return rate > 0 ? rate : DeviceModel{}.fullBytesPerSecond;
+}
+
+// PCIe carries no atomics between GPUs, and NVLink does.
+std::uint32_t linkedTo(const transfer::Device& device) {
+  std::uint32_t linked = 0;
+  for (const transfer::Device& other : device.machine()) {
+    int atomics = 0;
+    if (other.handle() != device.handle() && device.reaches(other))
+      device.use().DeviceGetP2PAttribute(&atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+                                         device.handle(), other.handle());
+    if (atomics != 0) linked |= 1U << other.index();
+  }
+  return linked;
+}
+
 // What is free on its card or ours already, shared among the logical devices there.
 std::uint64_t memoryOf(Context& context, const transfer::Device& device) {
   std::size_t bytes = 0, total = 0, sharers = 0;
@@ -54,12 +74,17 @@ void findNeighbours(transfer::Machine& machine, std::vector<DeviceModel>& models
 
 std::vector<DeviceModel> findModels(Context& context) {
   std::vector<DeviceModel> models;
-  double fastest = 0;
+  double fastest = 0, rate = 0;
   for (const transfer::Device& device : *context.machine) {
     models.push_back({device.index(), speedOf(device), memoryOf(context, device), device.info().peers});
+    models.back().linked = linkedTo(device);
     fastest = std::max(fastest, models.back().speed);
+    rate = std::max(rate, bytesPerSecondOf(device));
   }
-  for (DeviceModel& model : models) model.speed /= fastest;
+  for (DeviceModel& model : models) {
+    model.speed /= fastest;
+    model.fullBytesPerSecond = rate;
+  }
   // Reading the topology takes milliseconds, and it only decides which of the devices to use.
   if (models.size() > 2 && context.settings.split == partition::SplitMode::automatic)
     findNeighbours(*context.machine, models);

@@ -130,10 +130,15 @@ PreparedLaunch& Kernel::plan(Context& context, const LaunchShape& shape,
   }
   KnownLaunch& known = found->second;
   std::vector<StridedSet> held;
-  const std::size_t choice = known.habit.choose(known.choices, [&](const LaunchPlan& plan) {
-    if (held.empty()) held = holdings(context, known);
-    return partition::secondsToGather(plan, held, deviceModels(context));
-  });
+  static partition::Spending spending;
+  const std::size_t choice = known.habit.choose(
+      known.choices,
+      [&](const LaunchPlan& plan) {
+        if (held.empty()) held = holdings(context, known);
+        return partition::secondsToGather(plan, held, deviceModels(context));
+      },
+      spending.secondsSoFar(context.counters.deviceToDeviceBytes));
+  spending.add(known.choices[choice], deviceModels(context));
   if (std::exchange(known.chosen, choice) != choice) {
     known.prepared = prepare(known.choices[choice], form_->traits());
     known.pipelined.reset();

@@ -313,7 +313,7 @@ void executeRound(Context& context, Kernel& kernel, const PreparedLaunch& prepar
     code.launches.add(done);
     parts.add(done);
     stream.append(done, prepared.outside);
-    ++context.partsQueued;
+    if (++context.partsQueued > 1) driver::clock::charge(adsmVirtualCalled);
   }
   merger.finish(parts);
   // Recorded now, so that the devices need not wait for each other's calls in the next launch.

@@ -74,12 +74,15 @@ void Merger::run(CUfunction kernel, int device, const Merge& merge, CUdeviceptr 
   constexpr unsigned threads = 256;
   DeviceAddress own = context_.coherence.engine().onDevice(device, merge.bytes.begin);
   std::uint64_t count = merge.bytes.size() / ptx::sizeOf(merge.combiner.type);
-  std::array<void*, 4> arguments{&own, &other, &twin, &count};
+  std::uint64_t copies = other != 0 ? merge.copiesAtOnce() : 1,
+                stride = roundUp(merge.bytes.size(), layoutGrain);
   const transfer::Queue& queue = queueOf(device);
   const auto blocks = static_cast<unsigned>(roundUp(count, threads) / threads);
-  queue.device().check(queue.device().use().LaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0,
-                                                         queue.stream(), arguments.data(), nullptr),
-                       "merge the devices' copies");
+  queue.device().submit(
+      "merge the devices' copies", [=, stream = queue.stream()](const driver::Driver& driver) mutable {
+        std::array<void*, 6> arguments{&own, &other, &twin, &count, &copies, &stride};
+        return driver.LaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, arguments.data(), nullptr);
+      });
 }
 
 void Merger::begin(std::span<const transfer::FenceSet> conflicts) {
@@ -120,15 +123,20 @@ void Merger::finish(const transfer::FenceSet& parts) {
     transfer::FenceSet after = parts;
     after.add(stateOf(merge.owner).scratchFree);
     CUstream stream = queue.begin(after);
+    std::uint64_t waiting = 0;
     forEachDevice(merge.others, [&](int device) {
       const memory::Region* region = coherence.directory().find(merge.bytes.begin);
       const transfer::Timed timed(
           queue, transfer::copyEvent(device, merge.owner, merge.bytes.size(), tagOf(region)));
       transfer::enqueuePeerCopy(
-          queue.device(), stream, {DeviceAddress{arrived}, 0}, (*context_.machine)[device],
-          {coherence.engine().onDevice(device, merge.bytes.begin), 0}, merge.bytes.size(), 1);
+          queue.device(), stream,
+          {DeviceAddress{arrived + waiting * roundUp(merge.bytes.size(), layoutGrain)}, 0},
+          (*context_.machine)[device], {coherence.engine().onDevice(device, merge.bytes.begin), 0},
+          merge.bytes.size(), 1);
       countCopy(context_.counters, false, false, merge.bytes.size());
       memory::Ledger::noteCopy(region, device, merge.owner, RangeSet(merge.bytes));
+      if (++waiting < merge.copiesAtOnce()) return;
+      waiting = 0;
       run(kernelsFor(queue.device(), merge.combiner).combine, merge.owner, merge, arrived, twins_[index]);
     });
     const transfer::Fence done = stateOf(merge.owner).scratchFree = queue.end();

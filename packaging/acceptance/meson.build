@@ -5,7 +5,7 @@ cublas_check = executable('cublas_between_kernels',
 end_to_end_tests = [api_test, cudart_test, host_test, random_program_test]
 
 acceptance_files = product + example_programs + benchmark_programs + end_to_end_tests
-acceptance_files += [kernels_program, cublas_check, conformance_test]
+acceptance_files += [kernels_program, step_time_program, cublas_check, conformance_test]
 run_target('bundle', command: [find_program('assemble'), meson.project_build_root(),
                                meson.project_source_root() / 'dist/adsm-acceptance', acceptance_files])
 

@@ -35,7 +35,7 @@ matches_one_device() {
 
 @test "an unknown kernel or a bad size is refused" {
   run -2 "$kernels" gemm
-  output_has 'NAME is all, saxpy'
+  output_has 'NAME is all, vector_add, saxpy'
   run -2 "$kernels" stencil3d 2000
   output_has '2000 is not a number from 1 to 1280'
 }

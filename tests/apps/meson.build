@@ -6,6 +6,6 @@ shell_test = {
   'depends': [product, example_programs, kernels_program, step_time_program, benchmark_programs],
 }
 
-foreach name : ['nvcc', 'run', 'doctor', 'examples', 'kernels', 'explain', 'compare', 'report', 'check-protocol', 'trace', 'bench', 'dev']
+foreach name : ['nvcc', 'run', 'doctor', 'examples', 'kernels', 'model', 'explain', 'compare', 'report', 'check-protocol', 'trace', 'bench', 'dev']
   test('apps_' + name, bats, args: ['--tap', files(name + '.bats')], kwargs: shell_test)
 endforeach

@@ -27,3 +27,9 @@ setup_file() {
   run -1 env CUDA_VISIBLE_DEVICES= "$pack/run" --only '^doctor|cudart_test on cuda$'
   jq -e '(.passed or .rehearsal | not) and [.steps[].status] == ["failed", "failed"]' adsm-acceptance.json
 }
+
+@test "it measures a profile, and the model of a modelled machine is close to it" {
+  run -0 "$pack/run" --rehearse --only '^model'
+  jq -e '(.profile | contains("upload_gb_per_s = 50")) and (.model.programs | length) == 14 and .model.median_error < 0.05' \
+    adsm-acceptance.json
+}

@@ -219,7 +219,7 @@ TEST(Plan, UnderAutoUsesMoreDevicesForMoreWork) {
     Scene scene = overVector("scale", count).with(&Scene::mode, SplitMode::automatic);
     devices.push_back(scene.with(&Scene::deviceCount, 8).plan().why.devices);
   }
-  EXPECT_THAT(devices, ElementsAre(1, 1, 2, 8));
+  EXPECT_THAT(devices, ElementsAre(1, 1, 4, 8));
 }
 
 TEST(Plan, GivesAFasterDeviceMore) {
@@ -230,9 +230,16 @@ TEST(Plan, GivesAFasterDeviceMore) {
 }
 
 TEST(Plan, PrefersDevicesOnOneNumaNode) {
+  Scene scene =
+      overVector("scale", 1 << 22).with(&Scene::mode, SplitMode::automatic).with(&Scene::deviceCount, 8);
+  scene.adjust = [](DeviceModel& device) { device.near = 0b01010101U << device.index % 2; };
+  EXPECT_THAT(devicesOf(scene.plan()), ElementsAre(0, 2, 4, 6));
+}
+
+TEST(Plan, NeedsMoreWorkToSplitOverFasterDevices) {
   Scene scene = overVector("scale", 1 << 22).with(&Scene::mode, SplitMode::automatic);
-  scene.adjust = [](DeviceModel& device) { device.near = 0b0101U << device.index % 2; };
-  EXPECT_THAT(devicesOf(scene.plan()), ElementsAre(0, 2));
+  scene.adjust = [](DeviceModel& device) { device.fullBytesPerSecond = 3e12; };
+  EXPECT_EQ(scene.plan().why.devices, 1);
 }
 
 TEST(Plan, FitsArraysInAllDevicesTogether) {

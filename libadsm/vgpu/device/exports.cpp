@@ -109,6 +109,7 @@ CUresult guarded(Arguments... arguments) noexcept {
   if (insideCall) return fail(CUDA_ERROR_NOT_PERMITTED, "the driver is re-entered from a fault or a signal");
   const Metered metered;
   insideCall = true;
+  const model::host_clock::Emulating emulating;
   charge(costOf<body>());
   CUresult result = CUDA_SUCCESS;
   try {

@@ -41,8 +41,7 @@ constexpr Attribute attributes[] = {
     ADSM_ATTRIBUTE(TOTAL_CONSTANT_MEMORY, constantBytes),
     ADSM_ATTRIBUTE(MAX_PITCH, maxPitch),
     ADSM_ATTRIBUTE(CLOCK_RATE, 1000000),
-    ADSM_ATTRIBUTE(MEMORY_CLOCK_RATE, 1000000),
-    ADSM_ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH, 128),
+    ADSM_ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH, memoryBusBits),
     ADSM_ATTRIBUTE(L2_CACHE_SIZE, 1 << 20),
     ADSM_ATTRIBUTE(SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 2),
     ADSM_ATTRIBUTE(ASYNC_ENGINE_COUNT, 2),
@@ -103,9 +102,16 @@ constexpr Attribute attributes[] = {
 // No real machine has this PCI domain, so nothing mistakes a virtual GPU for a card that it has.
 constexpr unsigned pciDomain = 0xad5e;
 
+// That of a bus which moves the profile's bytes, or else those of a current GPU, twice in a cycle.
+int memoryKilohertz() {
+  const double bytesPerNs = machine().timing ? machine().timing->profile.memoryBytesPerNs : 1000;
+  return static_cast<int>(std::clamp<double>(1e6 * bytesPerNs * 8 / 2 / memoryBusBits, 1, largestInt));
+}
+
 int attributeOf(CUdevice_attribute name, unsigned device) {
   switch (name) {
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return static_cast<int>(machine().multiprocessors());
+    case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return memoryKilohertz();
     case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID: return pciDomain;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
     case CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID: return static_cast<int>(device);
@@ -165,6 +171,19 @@ CUresult calls::DeviceTotalMem(std::size_t* bytes, CUdevice device) {
 CUresult calls::DeviceCanAccessPeer(int* possible, CUdevice device, CUdevice peer) {
   const bool distinct = machine().ordinal(device) != machine().ordinal(peer);
   output(possible) = distinct && machine().configuration.peerAccess != 0 ? 1 : 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult calls::DeviceGetP2PAttribute(int* value, CUdevice_P2PAttribute name, CUdevice device,
+                                      CUdevice peer) {
+  require(device != peer, "the devices are the same", CUDA_ERROR_INVALID_DEVICE);
+  DeviceCanAccessPeer(value, device, peer);
+  if (name == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED) return CUDA_SUCCESS;
+  // A peer link that is much faster than the host's is taken to be an NVLink.
+  const Timing* timing = machine().timing.get();
+  if (name != CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED || timing == nullptr ||
+      timing->profile.peerBytesPerNs < 2 * timing->profile.uploadBytesPerNs)
+    *value = 0;
   return CUDA_SUCCESS;
 }
 

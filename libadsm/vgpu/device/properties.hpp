@@ -18,6 +18,7 @@ constexpr unsigned registersPerThread = 32;
 constexpr unsigned sharedBytesByDefault = 48 << 10;
 constexpr unsigned sharedBytes = 64 << 10;
 constexpr unsigned constantBytes = 64 << 10;
+constexpr unsigned memoryBusBits = 4000;
 constexpr unsigned largestInt = 0x7fffffff;
 constexpr unsigned maxPitch = largestInt;
 constexpr std::array<unsigned, 3> blockExtent = {1024, 1024, 64};

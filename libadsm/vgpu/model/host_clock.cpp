@@ -95,6 +95,14 @@ const adsmVirtualClock& interface() {
   return functions;
 }
 
+Emulating::Emulating() : interrupts_(own.processorTime != 0) {
+  if (interrupts_) setProgramRuns(0);
+}
+
+Emulating::~Emulating() {
+  if (interrupts_) setProgramRuns(1);
+}
+
 std::uint64_t now() {
   startThread();
   return own.time + programsWork();

@@ -21,6 +21,18 @@ namespace host_clock {
 
 const adsmVirtualClock& interface();
 
+// While one exists, what this machine does for a call is not taken for the program's own work.
+class Emulating {
+ public:
+  Emulating();
+  ~Emulating();
+  Emulating(const Emulating&) = delete;
+  Emulating& operator=(const Emulating&) = delete;
+
+ private:
+  bool interrupts_;
+};
+
 std::uint64_t now();
 std::uint64_t latest();  // no thread will be charged at an earlier time
 void spend(double nanoseconds);
