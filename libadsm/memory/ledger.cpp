@@ -66,10 +66,15 @@ void Ledger::addRow(Story& story) {
     const Range bytes = story.region_->bytes;
     story.size = bytes.size();
     for (std::size_t slice = 0; slice < Story::slices; ++slice) {
-      const Holders holders =
-          story.region_->holders.at(bytes.begin + bytes.size() * (2 * slice + 1) / (2 * Story::slices));
-      row.holders[slice] =
-          holders.isNeverWritten() ? 0 : holders.devices() << 1 | (holders.has(host) ? 1 : 0);
+      // Enough for a row of a matrix that is split by columns, and little enough to be quick.
+      constexpr std::uint64_t mostLookedAt = 128 << 10;
+      const std::uint64_t begin = bytes.begin + bytes.size() * slice / Story::slices;
+      const Range sample{begin,
+                         begin + std::clamp<std::uint64_t>(bytes.size() / Story::slices, 1, mostLookedAt)};
+      story.region_->holders.forEach(sample, [&](Range, Holders holders) {
+        if (!holders.isNeverWritten())
+          row.holders[slice] |= holders.devices() << 1 | (holders.has(host) ? 1 : 0);
+      });
     }
   }
   if (!map.empty() && map.back().holders == row.holders) return;
