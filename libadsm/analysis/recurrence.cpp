@@ -100,7 +100,15 @@ void Recurrences::findProgression(NodeId carried) {
   if (graph_[next].op == Op::resize) width = std::min(width, graph_.widthOf(graph_[next].operands[0]));
   increments_.clear();
   const auto step = increment(next, carried, width);
-  if (step && !varies(*step)) progressions_.push_back({carried, {graph_.resize(first, width), *step}});
+  if (step && !varies(*step)) return progressions_.push_back({carried, {graph_.resize(first, width), *step}});
+
+  // Where a 64-bit step is added to a 32-bit counter, only the register's lower half is a progression.
+  constexpr unsigned half = 32;
+  if (step || width <= half) return;
+  increments_.clear();
+  const auto lowStep = increment(next, carried, half);
+  if (lowStep && !varies(*lowStep))
+    progressions_.push_back({graph_.resize(carried, half), {graph_.resize(first, half), *lowStep}});
 }
 
 // A value, not known exactly, for a register that is swapped with another, halved or doubled each time round.
@@ -203,13 +211,18 @@ void Recurrences::countIterations(NodeId repeats) {
 Graph::Replacements Recurrences::progressionsAt(NodeId counter) {
   Graph::Replacements values;
   for (const auto& [carried, progression] : progressions_) {
+    const NodeId steps = graph_.resize(counter, graph_.widthOf(progression.step));
+    const NodeId narrow =
+        graph_.binary(Op::add, progression.start, graph_.binary(Op::multiply, steps, progression.step));
+    if (graph_[carried].op == Op::resize) {
+      values[carried] = narrow;
+      continue;
+    }
     const auto [first, next] = graph_.sourcesOf(carried);
     const auto widen = [&, isSigned = graph_[next].isSigned, width = graph_.widthOf(first)](NodeId id) {
       return graph_.resize(id, width, isSigned);
     };
-    const NodeId steps = graph_.resize(counter, graph_.widthOf(progression.step));
-    const NodeId value = widen(
-        graph_.binary(Op::add, progression.start, graph_.binary(Op::multiply, steps, progression.step)));
+    const NodeId value = widen(narrow);
     values[carried] = widen(progression.start) == first
                           ? value
                           : graph_.select(graph_.equal(counter, graph_.constant(64, 0)), first, value);

@@ -68,6 +68,15 @@ TEST(Unusual, GuardsOnStoresExitsAndMovesCount) {
             outInts(3, 11));
 }
 
+// As clang writes `for (int i = ...; i < a; i += get_global_size(0))`.
+TEST(Unusual, ACounterOf32BitsMayTakeAStepOf64) {
+  const std::string loop =
+      "cvt.u64.u32 %w, %i; L: cvt.s64.s32 %w, %w; mad.lo.u64 %own, %w, 4, %out;" + storeOwn +
+      "add.u64 %w, %w, 0x100000008; cvt.u32.u64 %x, %w; setp.lt.s32 %p, %x, %a; @%p bra L;";
+  EXPECT_EQ(mustWrite(analyse(loop, 100)), outInts(0, 100));
+  EXPECT_EQ(mayWrite(analyse(loop, 100)), outInts(0, 100));
+}
+
 TEST(Unusual, ABranchTableSharesOutTheThreads) {
   const std::string body = "T: .branchtargets A, B; shr.u32 %x, %i, 2; brx.idx %x, T; A: ret; B: " + storeOwn;
   EXPECT_EQ(mustWrite(analyse(body)), outInts(4, 8));
