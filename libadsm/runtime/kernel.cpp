@@ -75,6 +75,9 @@ void Kernel::findInIr(Context& context) {
   constants_ = RangeSet::unionOf(std::move(constants));
   form_.emplace(ir, index_);
   parameters_ = ptx::parameterLayout(ir.functions[index_]);
+  for (std::uint64_t byte = 0; byte < parameters_->size; ++byte) {
+    if (form_->traits().relevantArguments[byte]) relevantArguments_.append({byte, byte + 1});
+  }
 }
 
 void Kernel::findInDriver(Context& context) {

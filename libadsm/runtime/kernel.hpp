@@ -108,6 +108,7 @@ class Kernel {
   CUfunction native_ = nullptr;
   std::optional<partition::KernelForm> form_;
   RangeSet constants_;
+  RangeSet relevantArguments_;  // offsets of the bytes that a plan depends on
   std::unordered_map<std::string, KnownLaunch> plans_;
   std::string key_;  // of the latest launch, kept for its storage
   std::list<Variant> variants_;

@@ -111,7 +111,6 @@ PreparedLaunch prepare(const LaunchPlan& plan, const analysis::KernelTraits& tra
 
 PreparedLaunch& Kernel::plan(Context& context, const LaunchShape& shape,
                              std::span<const std::byte> arguments) {
-  const std::vector<bool>& relevant = form_->traits().relevantArguments;
   std::string& key = key_;
   key.clear();
   for (const ptx::Dim3& extent : {shape.grid, shape.block})
@@ -119,9 +118,8 @@ PreparedLaunch& Kernel::plan(Context& context, const LaunchShape& shape,
   key.append(reinterpret_cast<const char*>(&shape.devices), sizeof shape.devices);
   key += {static_cast<char>(shape.mode), static_cast<char>(shape.cooperative),
           static_cast<char>(shape.texturesArePortable), static_cast<char>(outsideIsPortable(context))};
-  for (std::size_t byte = 0; byte < arguments.size(); ++byte) {
-    if (relevant[byte]) key += static_cast<char>(arguments[byte]);
-  }
+  for (const Range run : relevantArguments_)
+    key.append(reinterpret_cast<const char*>(&arguments[run.begin]), run.size());
 
   auto found = plans_.find(key);
   if (found == plans_.end() || !stillHolds(context, found->second)) {

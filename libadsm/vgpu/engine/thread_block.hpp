@@ -66,6 +66,7 @@ struct Paths {
 class ThreadBlock;
 
 struct alignas(64) Warp : AdsmWarp {
+  Warp() : AdsmWarp{} {}  // leaves the unused paths as they are
   ThreadBlock* owner = nullptr;
   const Frame* running = nullptr;
   LaneMask live = 0;

@@ -77,14 +77,14 @@ class Worker {
  public:
   explicit Worker(Grid& grid) : grid_(grid) {
     // The program may have asked this thread, or the one that made it, to flush to zero or round another way.
-    std::fegetenv(&environment_);
-    std::fesetenv(FE_DFL_ENV);
+    fegetmode(&modes_);
+    fesetmode(FE_DFL_MODE);
   }
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker() {
     currentWorker = nullptr;
-    std::fesetenv(&environment_);
+    fesetmode(&modes_);
   }
 
   void work() {
@@ -192,7 +192,7 @@ class Worker {
   std::vector<std::unique_ptr<ThreadBlock>> blocks_;  // the resident ones first
   std::size_t resident_ = 0;
   std::uint64_t next_ = 0, end_ = 0;  // positions that it has claimed
-  std::fenv_t environment_{};
+  femode_t modes_{};
   const ThreadBlock* running_ = nullptr;
   sigjmp_buf escape_{};
   bool faulted_ = false;
