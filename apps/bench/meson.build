@@ -14,3 +14,8 @@ allocator_benchmark = executable('allocators', 'allocators.cpp', include_directo
   cpp_args: '-DADSM_MALLOC_LIBRARY="@0@"'.format(malloc_library.full_path()), link_with: adsm_library,
   dependencies: [dependency('benchmark', include_type: 'system'), dl])
 alias_target('benchmarks', benchmark_programs, allocator_benchmark, virtual_gpu_benchmark, step_time_program)
+
+opencl_loader = dependency('OpenCL', required: has_opencl and get_option('tests'))
+if has_opencl and opencl_loader.found()
+  opencl_benchmark = executable('opencl', 'opencl.cpp', dependencies: [opencl_loader, fmt])
+endif

@@ -212,7 +212,7 @@ cl_int clGetMemObjectInfo(cl_mem handle, cl_mem_info name, size_t capacity, void
       case CL_MEM_ASSOCIATED_MEMOBJECT:
         return answer.as<cl_mem>(buffer->parent ? buffer->parent->handle() : nullptr);
       case CL_MEM_OFFSET: return answer.as<size_t>(buffer->origin);
-      case CL_MEM_USES_SVM_POINTER: return answer.as<cl_bool>(usesHost && !buffer->hasHostCopy());
+      case CL_MEM_USES_SVM_POINTER: return answer.as<cl_bool>(buffer->wrapsSharedMemory());
       case CL_MEM_PROPERTIES: return answer.list<cl_mem_properties>(buffer->properties);
       default: throw Failure{CL_INVALID_VALUE};
     }

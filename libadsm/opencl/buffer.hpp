@@ -31,6 +31,7 @@ class Buffer : public Handled<Buffer, cl_mem, CL_INVALID_MEM_OBJECT> {
   std::byte* address() const { return address_; }  // in shared memory
   std::byte* hostAddress() const { return hostCopy_ != nullptr ? hostCopy_ : address_; }
   bool hasHostCopy() const { return hostCopy_ != nullptr; }
+  bool wrapsSharedMemory() const { return (flags & CL_MEM_USE_HOST_PTR) != 0 && !hasHostCopy(); }
   Range part(std::size_t offset, std::size_t bytes) const;  // fails unless it is inside, and not empty
 
   // For commands, as they are issued. Ranges are of shared memory.

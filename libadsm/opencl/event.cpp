@@ -108,7 +108,7 @@ void Event::issue(cl_int status) {
   status_ = status;
   issued_ = true;
   if (!callbacks_.empty()) ticket_ = queue->watch(shared_from_this());
-  schedule().changed.notify_all();
+  if (isAwaited_) schedule().changed.notify_all();
 }
 
 void Event::setByUser(cl_int status) {
@@ -145,6 +145,7 @@ cl_int Event::poll() {
 cl_int Event::wait() {
   if (!issued_) {
     ScheduleLock lock(schedule().mutex);
+    announceWhenIssued();
     schedule().changed.wait(lock, [&] { return isIssued(); });
   }
   return ask(true);

@@ -43,7 +43,8 @@ class Event : public Handled<Event, cl_event, CL_INVALID_EVENT>, public std::ena
 
   bool isIssued() const { return issued_; }
   bool hasFailed() const { return status_ < CL_COMPLETE; }
-  void precede(const Queue& other) const;  // once it is issued
+  void announceWhenIssued() { isAwaited_ = true; }  // under the schedule's lock
+  void precede(const Queue& other) const;           // once it is issued
 
   // For its queue, around the command.
   void begin();
@@ -74,6 +75,7 @@ class Event : public Handled<Event, cl_event, CL_INVALID_EVENT>, public std::ena
 
   std::atomic<cl_int> status_;
   std::atomic<bool> issued_ = false;
+  bool isAwaited_ = false;
   Marker start_, end_;
   std::vector<Callback> callbacks_;
   std::uint64_t ticket_ = 0;  // its place among the events that its queue watches

@@ -34,10 +34,14 @@ Kernel::Kernel(std::shared_ptr<Program> owner, std::string_view name) : program(
     require(found != binary->kernels.end(), CL_INVALID_KERNEL_NAME);
     signature_ = {binary, &*found};
     code_ = runtime::findKernel(moduleFor(binary->code), found->name);
+    layout_ = &runtime::kernelParameters(code_);
+    require(layout_->slots.size() == found->parameters.size() + 1, CL_INVALID_KERNEL_DEFINITION);
     for (const Parameter& parameter : found->parameters) {
-      arguments_.push_back({.offset = values_.size()});
-      values_.resize(values_.size() + parameter.bytes);
+      const auto [offset, size] = layout_->slots[arguments_.size()];
+      require(size == parameter.bytes, CL_INVALID_KERNEL_DEFINITION);
+      arguments_.push_back({.offset = offset});
     }
+    values_.resize(layout_->slots.back().offset);
   } catch (...) {
     program->detachKernel();
     throw;
@@ -54,12 +58,13 @@ const Parameter& Kernel::parameter(cl_uint index) const {
 }
 
 void Kernel::store(cl_uint index, const void* value, std::size_t localBytes,
-                   const std::shared_ptr<Buffer>& buffer) {
+                   const std::shared_ptr<Buffer>& buffer, bool isPointer) {
   const std::lock_guard lock(mutex_);
   Argument& argument = arguments_[index];
   if (value != nullptr)
     std::memcpy(values_.data() + argument.offset, value, signature_->parameters[index].bytes);
   argument.isSet = true;
+  argument.isPointer = isPointer;
   argument.localBytes = localBytes;
   argument.buffer.reset();
   if (buffer) argument.buffer = buffer;
@@ -84,7 +89,7 @@ void Kernel::set(cl_uint index, std::size_t size, const void* value) {
   const std::shared_ptr<Buffer> buffer = handle != nullptr ? Buffer::get(handle) : nullptr;
   require(!buffer || buffer->context == program->context, CL_INVALID_MEM_OBJECT);
   const void* address = buffer ? buffer->address() : nullptr;
-  store(index, &address, 0, buffer);
+  store(index, &address, 0, buffer, buffer && buffer->wrapsSharedMemory());
 }
 
 void Kernel::setPointer(cl_uint index, const void* pointer) {
@@ -94,7 +99,7 @@ void Kernel::setPointer(cl_uint index, const void* pointer) {
   require(pointer == nullptr || runtime::findAllocation(pointer) ||
               isShared(static_cast<const char*>(pointer) - 1, 1),
           CL_INVALID_ARG_VALUE);
-  store(index, &pointer, 0, nullptr);
+  store(index, &pointer, 0, nullptr, true);
 }
 
 void Kernel::copyArguments(Kernel& other) {
@@ -130,6 +135,7 @@ Arguments Kernel::arguments() {
   const std::lock_guard lock(mutex_);
   for (std::size_t index = 0; index < arguments_.size(); ++index) {
     require(arguments_[index].isSet, CL_INVALID_KERNEL_ARGS);
+    taken.hasPointers |= arguments_[index].isPointer;
     if (!arguments_[index].buffer) continue;
     std::shared_ptr<Buffer> buffer = arguments_[index].buffer->lock();
     require(buffer != nullptr, CL_INVALID_KERNEL_ARGS);

@@ -5,18 +5,20 @@
 
 #include "libadsm/opencl/buffer.hpp"
 #include "libadsm/opencl/program.hpp"
+#include "libadsm/ptx/ir.hpp"
 
 namespace adsm::opencl {
 
 // The arguments of one launch.
 struct Arguments {
-  boost::container::small_vector<std::byte, 128> values;  // one after another, without padding
+  boost::container::small_vector<std::byte, 96> values;  // as the kernel's layout has them
   struct Use {
     std::shared_ptr<Buffer> buffer;
     bool mayWrite;
   };
-  boost::container::small_vector<Use, 6> buffers;
+  boost::container::small_vector<Use, 4> buffers;
   std::size_t dynamicLocalBytes = 0;
+  bool hasPointers = false;  // to memory that the host may touch without asking
 };
 
 class Kernel : public Handled<Kernel, cl_kernel, CL_INVALID_KERNEL> {
@@ -26,8 +28,8 @@ class Kernel : public Handled<Kernel, cl_kernel, CL_INVALID_KERNEL> {
 
   const std::shared_ptr<Program> program;
   const Signature& signature() const { return *signature_; }
-  const std::shared_ptr<const Signature>& sharedSignature() const { return signature_; }
-  const void* code() const { return code_; }  // the runtime's handle
+  const ptx::ParameterLayout& layout() const { return *layout_; }  // it lasts as long as the process
+  const void* code() const { return code_; }                       // the runtime's handle
 
   void set(cl_uint index, std::size_t size, const void* value);
   void setPointer(cl_uint index, const void* pointer);
@@ -39,7 +41,7 @@ class Kernel : public Handled<Kernel, cl_kernel, CL_INVALID_KERNEL> {
 
  private:
   struct Argument {
-    bool isSet = false;
+    bool isSet = false, isPointer = false;
     std::size_t offset = 0;  // in values_
     std::size_t localBytes = 0;
     // Setting an argument does not keep its buffer alive.
@@ -47,11 +49,13 @@ class Kernel : public Handled<Kernel, cl_kernel, CL_INVALID_KERNEL> {
   };
 
   const Parameter& parameter(cl_uint index) const;
-  void store(cl_uint index, const void* value, std::size_t localBytes, const std::shared_ptr<Buffer>& buffer);
+  void store(cl_uint index, const void* value, std::size_t localBytes, const std::shared_ptr<Buffer>& buffer,
+             bool isPointer = false);
   std::size_t placeLocalArguments();
 
   std::shared_ptr<const Signature> signature_;
   const void* code_ = nullptr;
+  const ptx::ParameterLayout* layout_ = nullptr;
   std::atomic<std::size_t> largestGroup_ = 0;
 
   std::mutex mutex_;

@@ -84,22 +84,22 @@ ptx::Dim3 asDim3(const Sizes& sizes) {
 
 struct Launch {
   const void* code;
-  std::shared_ptr<const Signature> signature;
-  Arguments arguments;
+  const ptx::ParameterLayout* layout;
+  bool prints;
   NdRange range;
+  Arguments arguments;
 
   void operator()(CUstream stream) {
     if (range.isEmpty()) return;
     for (const auto& [buffer, mayWrite] : arguments.buffers)
       buffer->use(buffer->part(0, buffer->size), mayWrite, stream);
-    if (signature->prints) notePrinting();
+    if (prints) notePrinting();
 
     std::array<std::uint64_t, ADSM_LAUNCH_VALUES> values{};
     boost::container::small_vector<void*, 32> pointers;
-    std::byte* next = arguments.values.data();
-    for (const Parameter& parameter : signature->parameters)
-      pointers.push_back(std::exchange(next, next + parameter.bytes));
-    pointers.push_back(values.data());
+    for (const ptx::ParameterLayout::Slot slot : layout->slots)
+      pointers.push_back(arguments.values.data() + slot.offset);
+    pointers.back() = values.data();
 
     values[ADSM_WORK_DIM] = range.dimensions;
     for (Sizes first{}; first[2] * range.local[2] < range.global[2];) {
@@ -122,14 +122,17 @@ struct Launch {
   }
 };
 
-cl_int enqueue(cl_command_queue queueHandle, cl_kernel kernelHandle, const Request& request,
-               cl_uint dimensions, const size_t* offset, const size_t* global, const size_t* local) {
+cl_int enqueue(cl_command_queue queueHandle, cl_kernel kernelHandle, Request request, cl_uint dimensions,
+               const size_t* offset, const size_t* global, const size_t* local) {
   return call([&] {
     const auto queue = Queue::get(queueHandle);
     const auto kernel = Kernel::get(kernelHandle);
     require(kernel->program->context == queue->context, CL_INVALID_CONTEXT);
-    const NdRange range = checkedRange(*kernel, dimensions, offset, global, local);
-    queue->enqueue(request, Launch{kernel->code(), kernel->sharedSignature(), kernel->arguments(), range});
+    Launch launch{kernel->code(), &kernel->layout(), kernel->signature().prints,
+                  checkedRange(*kernel, dimensions, offset, global, local), kernel->arguments()};
+    // Once a launch is issued, the host's accesses to its data wait for it.
+    request.mayJoinBurst = !launch.arguments.hasPointers;
+    queue->enqueue(request, std::move(launch));
   });
 }
 

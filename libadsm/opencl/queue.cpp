@@ -14,6 +14,12 @@ using namespace std::chrono_literals;
 // Less than this is copied sooner than another thread wakes.
 constexpr std::size_t worthDeferring = 1 << 20;
 
+// A program that launches faster than the runtime takes launches goes on while another thread issues them.
+constexpr cl_ulong burstGapNanoseconds = 1000;
+constexpr unsigned launchesBeforeBurst = 3;
+
+constexpr std::size_t sparesKept = 2048;
+
 thread_local bool isBackground = false;
 
 // Each job starts at once, as it may wait for a later one. Threads stay a while for the next.
@@ -80,7 +86,7 @@ Queue::Turn::~Turn() {
 
 Queue::Command Queue::prepare(const Request& request) {
   require((request.waitCount == 0) == (request.waitList == nullptr), CL_INVALID_EVENT_WAIT_LIST);
-  const bool inOrder = (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
+  const bool inOrder = isInOrder();
   const bool isBarrier = request.type == CL_COMMAND_BARRIER;
   Command command;
   command.followsAll =
@@ -94,7 +100,7 @@ Queue::Command Queue::prepare(const Request& request) {
   return command;
 }
 
-bool Queue::tryToBegin(const Command& command, const Request& request) {
+bool Queue::tryToBegin(const Command& command, const Request& request, ScheduleLock& lock) {
   if (!allIssued(command.waits) || anyFailed(command.waits)) return false;
   if (request.hostBytes && !request.blocks) {
     const auto isPending = [](const auto& event) { return event->poll() != CL_COMPLETE; };
@@ -103,9 +109,14 @@ bool Queue::tryToBegin(const Command& command, const Request& request) {
       return false;
     }
   }
-  const ScheduleLock lock(schedule().mutex);
+  lock.lock();
   if (issuing_ != 0 || (command.followsAll ? !deferred_.empty() : deferredBarriers_ != 0)) return false;
+  const bool followsClosely =
+      request.mayJoinBurst && isInOrder() && hostNanoseconds() - launchedAt_ < burstGapNanoseconds;
+  burst_ = followsClosely ? burst_ + 1 : 0;
+  if (burst_ >= launchesBeforeBurst) return false;
   issuing_ = ++commands_;
+  lock.unlock();
   return true;
 }
 
@@ -116,17 +127,24 @@ void Queue::run(const Command& command, const Function& work) {
   if (command.event) command.event->end();
 }
 
-std::shared_ptr<Event> Queue::defer(Command command, const Request& request) {
-  if (request.blocks && !command.event)
-    command.event = std::make_shared<Event>(shared_from_this(), request.type);
-  const ScheduleLock lock(schedule().mutex);
+StoredWork& Queue::defer(Command&& command, ScheduleLock& lock) {
+  if (!lock) lock.lock();
   if (!hasIssuer_) immortal<Background>().start([self = shared_from_this()] { self->issueDeferred(); });
   hasIssuer_ = true;
+  for (const auto& event : command.waits) {
+    // The events of a queue in order are issued before its later commands.
+    if (event->isIssued() || (event->queue.get() == this && isInOrder())) continue;
+    event->announceWhenIssued();
+    command.wasReady = false;
+  }
   command.number = ++commands_;
   deferredBarriers_ += command.precedesAll ? 1 : 0;
-  // Behind a barrier it cannot start yet, and the issuer need not wake.
-  if (deferred_.empty() || !deferred_.front().precedesAll) schedule().changed.notify_all();
-  return deferred_.emplace_back(std::move(command)).event;
+  unready_ += command.wasReady ? 0 : 1;
+  if (isStalled_ && !deferred_.front().precedesAll) schedule().changed.notify_all();
+  if (spare_.empty()) spare_.emplace_back();
+  deferred_.splice(deferred_.end(), spare_, spare_.begin());
+  deferred_.back().Command::operator=(std::move(command));
+  return deferred_.back().work;
 }
 
 void Queue::conclude(const Request& request, const std::shared_ptr<Event>& event) {
@@ -140,7 +158,7 @@ void Queue::conclude(const Request& request, const std::shared_ptr<Event>& event
   if (request.event != nullptr) *request.event = Event::publish(event);
 }
 
-std::list<Queue::Command>::iterator Queue::findReady() {
+std::list<Queue::Deferred>::iterator Queue::findReady() {
   for (auto command = deferred_.begin(); issuing_ == 0 && command != deferred_.end(); ++command) {
     if ((!command->followsAll || command == deferred_.begin()) && allIssued(command->waits)) return command;
     if (command->precedesAll) break;
@@ -151,30 +169,45 @@ std::list<Queue::Command>::iterator Queue::findReady() {
 void Queue::issueDeferred() {
   ScheduleLock lock(schedule().mutex);
   while (!deferred_.empty()) {
-    const auto ready = findReady();
-    if (ready == deferred_.end()) {
+    const auto first = findReady();
+    if (first == deferred_.end()) {
+      isStalled_ = true;
       schedule().changed.wait(lock);
+      isStalled_ = false;
       continue;
     }
-    {
-      const Turn turn{*this};
-      Command command = std::move(*ready);
-      deferred_.erase(ready);
-      deferredBarriers_ -= command.precedesAll ? 1 : 0;
-      issuing_ = command.number;
-      lock.unlock();
-      const bool isCancelled = anyFailed(command.waits);
-      const cl_int code = isCancelled ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
-                                      : call([&] { run(command, command.work); });
-      if (code != CL_SUCCESS && command.event) command.event->fail(code);
-      if (code != CL_SUCCESS && !command.event && !isCancelled) {
-        const ScheduleLock again(schedule().mutex);
-        unseenFailure_ = code;
-      }
+    // In order, all that are ready go at once, so that the program's thread seldom meets this one at the
+    // lock.
+    std::list<Deferred> batch;
+    if (isInOrder() && unready_ == 0) {
+      batch.swap(deferred_);
+      deferredBarriers_ = 0;
+    } else {
+      deferredBarriers_ -= first->precedesAll ? 1 : 0;
+      unready_ -= first->wasReady ? 0 : 1;
+      batch.splice(batch.end(), deferred_, first);
     }
+    issuing_ = batch.front().number;
+    lock.unlock();
+    for (Deferred& command : batch) runDeferred(command);
+    batch.resize(std::min(batch.size(), sparesKept));
     lock.lock();
+    if (spare_.size() < sparesKept) spare_.splice(spare_.begin(), batch);
+    issuing_ = 0;
+    schedule().changed.notify_all();
   }
   hasIssuer_ = false;
+}
+
+void Queue::runDeferred(Deferred& command) {
+  const bool isCancelled = anyFailed(command.waits);
+  const cl_int code = isCancelled ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+                                  : call([&] { run(command, std::ref(command.work)); });
+  if (code != CL_SUCCESS && command.event) command.event->fail(code);
+  if (code != CL_SUCCESS && !command.event && !isCancelled) unseenFailure_ = code;
+  command.work.clear();
+  command.waits.clear();
+  command.event.reset();
 }
 
 void Queue::finish() {
@@ -182,7 +215,8 @@ void Queue::finish() {
   schedule().changed.wait(lock, [this, last = commands_] {
     return (issuing_ == 0 || issuing_ > last) && (deferred_.empty() || deferred_.front().number > last);
   });
-  const cl_int failure = std::exchange(unseenFailure_, CL_SUCCESS);
+  const cl_int failure = unseenFailure_.exchange(CL_SUCCESS);
+  launchedAt_ = 0;
   const std::uint64_t ticket = tickets_;
   const bool owesCallbacks = delivered_ < ticket;
   lock.unlock();

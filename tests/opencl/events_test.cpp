@@ -150,6 +150,27 @@ TEST_F(Events, WorkOutlivesTheHandlesOfAllThatItUses) {
   EXPECT_EQ(read(buffer), Ints(count, 3));
 }
 
+TEST_F(Events, ABurstOfLaunchesKeepsItsOrderAndItsArguments) {
+  cl_kernel mix = makeKernel("kernel void k(global uint* v, uint term) { v[0] = 3 * v[0] + term; }");
+  cl_command_queue other = makeQueue();
+  const size_t one = 1;
+  unsigned expected = 0;
+  for (const unsigned length : {2, 5, 3000, 40}) {
+    cl_event* last = newEvent();
+    for (unsigned term = 1; term <= length; ++term) {
+      clSetKernelArg(mix, 0, sizeof(cl_mem), &buffer);
+      clSetKernelArg(mix, 1, sizeof term, &term);
+      clEnqueueNDRangeKernel(queue, mix, 1, nullptr, &one, &one, 0, nullptr, term == length ? last : nullptr);
+      expected = 3 * expected + term;
+    }
+    ASSERT_OK(clFlush(queue));
+    unsigned value = 0;
+    ASSERT_OK(
+        clEnqueueReadBuffer(length == 40 ? queue : other, buffer, CL_TRUE, 0, 4, &value, 1, last, nullptr));
+    EXPECT_EQ(value, expected);
+  }
+}
+
 TEST_F(Events, ThreadsShareAQueueAndAProgram) {
   constexpr int rounds = 60;
   cl_program program = build("kernel void k(global int* v) { ++v[get_global_id(0)]; }");

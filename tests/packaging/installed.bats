@@ -61,6 +61,7 @@ C
   run -0 dpkg-deb --field adsm_*.deb Depends
   output_has libstdc++6
   dpkg-deb --extract adsm_*.deb root
+  [[ ! -e $prefix/lib/adsm/libadsm-opencl.so || -f root$(<root/etc/OpenCL/vendors/adsm.icd) ]]
   root/usr/bin/adsm nvcc "$square" -o square
   uses_library_under "$PWD/root" square
   runs_on_adsm ./square

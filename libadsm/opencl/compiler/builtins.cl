@@ -146,6 +146,18 @@ FOR_TYPES(COPY_OF_THREE, global, local) FOR_TYPES(COPY_OF_THREE, local, global) 
 #define CTZ(n, type) BUILTIN type##n ctz(type##n x) { return popcount((type##n)(~x & (x - (type)1))); }
 FOR_INTEGERS(FOR_WIDTHS, MAD_HI) FOR_INTEGERS(FOR_WIDTHS, CTZ)
 
+// libclc's are wrong at the least value.
+#define SUB_SAT(n, type) BUILTIN type##n sub_sat(type##n x, type##n y) { return __builtin_elementwise_sub_sat(x, y); }
+FOR_WIDTHS(SUB_SAT, int) FOR_WIDTHS(SUB_SAT, long)
+BUILTIN long mad_sat(long x, long y, long z) {
+  const ulong low = (ulong)x * y + z;
+  const long high = mul_hi(x, y) + (z >> 63) + (low < (ulong)z);
+  return high == (long)low >> 63 ? low : high < 0 ? LONG_MIN : LONG_MAX;
+}
+#define MAD_SAT(n, type) \
+  BUILTIN type##n mad_sat(type##n x, type##n y, type##n z) { EACH(n, type, mad_sat(x[i], y[i], z[i])) }
+FOR_VECTORS(MAD_SAT, long)
+
 // ---- Reals. libclc leaves the native functions to intrinsics that LLVM cannot make PTX of.
 
 #define NATIVE(name, value) BUILTIN float native_##name(float x) { return value; } FOR_VECTORS(UNARY, native_##name, float)
@@ -180,6 +192,24 @@ FOR_VECTORS(SMOOTHSTEP, double)
   BUILTIN type##n ldexp(type##n x, int##n power) { EACH(n, type, ldexp(x[i], power[i])) } \
   BUILTIN type##n ldexp(type##n x, int power) { EACH(n, type, ldexp(x[i], power)) }
 LDEXP(float, uint, 127, 23) LDEXP(double, ulong, 1023, 52)
+
+// libclc's tgamma is exp(lgamma), which loses up to nine bits. This is Stirling's series, at 12 or more.
+BUILTIN double tgamma(double x) {
+  const double size = fmin(fabs(x), 200.0), steps = fmax(ceil(12 - size), 0.0), y = size + steps, r = 1 / (y * y);
+  const double series =
+      (1 / 12.0 - r * (1 / 360.0 - r * (1 / 1260.0 - r * (1 / 1680.0 - r * (1 / 1188.0 - r * (691 / 360360.0 - r / 156)))))) / y;
+  const double lost = size - (y - steps), root = pow(y, y / 2 - 0.25);
+  double rising = 1;
+  for (int step = 1; step < steps; ++step) rising *= size + step;
+  // The result for |x| is root * rest / first. Apart, they overflow no sooner than the result for x does.
+  const double rest = root * exp(-y) * 2.5066282746310005024 * exp(series + lost * log(y)) / rising;
+  const double first = steps > 0 ? size : 1;
+  if (x > 0) return rest * root / first;
+  if (x == 0) return 1 / x;
+  return x != x || x == floor(x) ? NAN : M_PI * (first / size) / rest / root / sinpi(x);
+}
+BUILTIN float tgamma(float x) { return tgamma((double)x); }
+FOR_VECTORS(UNARY, tgamma, float) FOR_VECTORS(UNARY, tgamma, double)
 
 // ---- Conversions. libclc's saturate NaN, and round some values at the ends of a range the wrong way.
 
