@@ -11,6 +11,7 @@ subdir('partition')
 subdir('runtime')
 subdir('api')
 subdir('cudart')
+subdir('map')
 subdir('opencl')
 
 exports = custom_target(input: 'exports.map', output: 'libadsm.map', depfile: 'libadsm.map.d',
@@ -19,7 +20,7 @@ exports = custom_target(input: 'exports.map', output: 'libadsm.map', depfile: 'l
 
 # Never unloaded: its threads and its signal handler last as long as the process.
 adsm_library = shared_library('adsm',
-  link_whole: [api_front_end, cudart_front_end, opencl_front_end, interpose_library], dependencies: runtime,
+  link_whole: [api_front_end, cudart_front_end, map_front_end, opencl_front_end, interpose_library], dependencies: runtime,
   link_args: ['-Wl,--version-script=' + exports.full_path(), '-Wl,-z,nodelete', '-Wl,-z,now'],
   link_depends: exports, soversion: 0, install: true)
 subdir('cudart/shim')

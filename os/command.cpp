@@ -71,6 +71,18 @@ std::optional<std::string> outputOf(const Command& command) {
   return std::move(completion.output);
 }
 
+int runInForeground(const Command& command) {
+  const std::vector<char*> words = argumentVector(command);
+  pid_t child = 0;
+  if (const int failure = posix_spawnp(&child, words[0], nullptr, nullptr, words.data(), environ);
+      failure != 0)
+    throw std::system_error(failure, std::generic_category(), "cannot run " + command[0]);
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  constexpr int signalled = 128;
+  return WIFSIGNALED(status) ? signalled + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
 void replaceProcess(const Command& command) {
   const std::vector<char*> words = argumentVector(command);
   execvp(words[0], words.data());

@@ -21,6 +21,10 @@ Completion runToCompletion(const Command& command);
 // All that the command prints; nothing if it does not start or fails.
 std::optional<std::string> outputOf(const Command& command);
 
+// With this process's streams. Returns the exit status as a shell would. Throws std::system_error if it does
+// not start.
+int runInForeground(const Command& command);
+
 // Becomes the command, so that its exit status and signals are this process's. Throws std::system_error.
 [[noreturn]] void replaceProcess(const Command& command);
 

@@ -11,6 +11,7 @@ os_sources = os_core_sources + files(
   'machine.cpp',
   'process.cpp',
   'processor.cpp',
+  'readable.cpp',
   'signals.cpp',
   'supervisor.cpp',
   'source_lines.cpp',

@@ -7,9 +7,14 @@
 
 namespace adsm::cli {
 
-Layout Layout::find() {
-  const std::filesystem::path folder = os::fileHolding(reinterpret_cast<const void*>(&find)).parent_path();
+namespace {
 
+std::filesystem::path ownFolder() {
+  return os::fileHolding(reinterpret_cast<const void*>(&ownFolder)).parent_path();
+}
+
+// `folder` holds the adsm command.
+Layout layoutAround(const std::filesystem::path& folder) {
   // Only a build tree has this file.
   if (std::string sourceRoot; std::getline(std::ifstream(folder / "source-root"), sourceRoot)) {
     const std::filesystem::path build = folder.parent_path().parent_path();
@@ -33,6 +38,19 @@ Layout Layout::find() {
           .virtualGpus = library / "adsm",
           .opencl = library / "adsm",
           .programs = library / "adsm"};
+}
+
+}  // namespace
+
+Layout Layout::find() {
+  return layoutAround(ownFolder());
+}
+
+Layout Layout::findFromCommand() {
+  const std::filesystem::path above = ownFolder().parent_path();
+  if (exists(above / "cli/source-root")) return layoutAround(above / "cli");
+  return layoutAround(
+      (above / std::filesystem::path("bin").lexically_relative(ADSM_LIBDIR)).lexically_normal());
 }
 
 std::filesystem::path Layout::program(const std::string& command) const {

@@ -18,6 +18,7 @@ struct Layout {
   bool isBuildTree = false;
 
   static Layout find();
+  static Layout findFromCommand();  // in a program that `program` names
   // The program behind `adsm COMMAND`, for a command that is a program of its own.
   std::filesystem::path program(const std::string& command) const;
 };

@@ -22,23 +22,6 @@ bool isCuda13(const std::filesystem::path& nvcc) {
   return version.find("release 13.") != std::string::npos;
 }
 
-std::filesystem::path findNvcc() {
-  if (std::getenv(probeVariable) != nullptr) throw std::runtime_error("this is adsm, not NVIDIA's nvcc");
-  std::vector<std::filesystem::path> candidates = os::findPrograms("nvcc");
-  if (const char* home = std::getenv("CUDA_HOME"))
-    candidates.push_back(std::filesystem::path(home) / "bin/nvcc");
-  candidates.emplace_back(ADSM_BUILD_NVCC);
-  candidates.emplace_back("/usr/local/cuda/bin/nvcc");
-  const auto found = std::ranges::find_if(candidates, isCuda13);
-  if (found == candidates.end()) {
-    throw std::runtime_error(
-        "found no nvcc of CUDA 13 on PATH, under CUDA_HOME or in /usr/local/cuda; install the CUDA 13 "
-        "toolkit, "
-        "or conda-forge's packages `cuda-nvcc cuda-version=13.0`");
-  }
-  return *found;
-}
-
 bool isCudartFile(const std::string& word) {
   const std::string name = std::filesystem::path(word).filename();
   return name == "libcudart_static.a" || name == "libcudart.so" || name.starts_with("libcudart.so.");
@@ -83,6 +66,23 @@ Steps readSteps(const std::string& dryRun) {
 }
 
 }  // namespace
+
+std::filesystem::path findNvcc() {
+  if (std::getenv(probeVariable) != nullptr) throw std::runtime_error("this is adsm, not NVIDIA's nvcc");
+  std::vector<std::filesystem::path> candidates = os::findPrograms("nvcc");
+  if (const char* home = std::getenv("CUDA_HOME"))
+    candidates.push_back(std::filesystem::path(home) / "bin/nvcc");
+  candidates.emplace_back(ADSM_BUILD_NVCC);
+  candidates.emplace_back("/usr/local/cuda/bin/nvcc");
+  const auto found = std::ranges::find_if(candidates, isCuda13);
+  if (found == candidates.end()) {
+    throw std::runtime_error(
+        "found no nvcc of CUDA 13 on PATH, under CUDA_HOME or in /usr/local/cuda; install the CUDA 13 "
+        "toolkit, "
+        "or conda-forge's packages `cuda-nvcc cuda-version=13.0`");
+  }
+  return *found;
+}
 
 os::Command nvccCommand(const Layout& layout, std::span<const std::string> arguments) {
   const bool nvccIsGiven = arguments.size() >= 2 && arguments[0] == "--adsm-nvcc";

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <unordered_map>
 
+#include "libadsm/runtime/embedded.hpp"
 #include "libadsm/runtime/kernel.hpp"
 #include "libadsm/runtime/module.hpp"
 
@@ -78,6 +79,10 @@ std::string entryNamed(const Module& module, const ptx::Module& ir, const std::s
 
 Module* registerModule(const void* fatBinaryWrapper) {
   return add(std::make_unique<Module>(fatBinaryWrapper));
+}
+
+Module* registerModule(const std::string& name, std::span<const std::byte> image) {
+  return add(std::make_unique<Module>(name, std::vector(image.begin(), image.end())));
 }
 
 void unregisterModule(Module* module) {
