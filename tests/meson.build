@@ -19,6 +19,9 @@ subdir('api')
 subdir('cudart')
 subdir('apps')
 subdir('host')
+if has_map
+  subdir('map')
+endif
 if has_opencl
   subdir('opencl')
 endif

@@ -138,14 +138,13 @@ std::string recordFor(const Model& model, const Kernel& kernel, int array, const
   return fmt::format("struct {} {{{} }};\n", name, members);
 }
 
-std::string describe(const ThreadCode& thread, const std::optional<TiledBody>& tiled,
-                     const KernelText& text) {
+std::string describe(const ThreadCode& thread, const std::vector<TiledBody>& tiled, const KernelText& text) {
   std::vector<std::string> axes, facts;
   for (int axis = thread.kernel.axes() - 1; axis >= 0; --axis) axes.push_back(thread.axisName(axis));
   if (!text.hostLoops.empty()) facts.push_back(join(text.hostLoops) + " on the host");
   facts.push_back(axes.empty() ? "one thread" : join(axes) + " on threads");
-  if (tiled)
-    facts.push_back("tiles of " + join({tiled->tiledArrays.begin(), tiled->tiledArrays.end()}) +
+  if (!tiled.empty())
+    facts.push_back("tiles of " + join({tiled[0].tiledArrays.begin(), tiled[0].tiledArrays.end()}) +
                     " in shared memory");
   for (const auto& [array, operation] : thread.kernel.reductions)
     facts.push_back("a reduction into " + thread.model.arrays[array].variable->hostText);
@@ -171,11 +170,14 @@ std::string wrapped(const std::string& head, const std::vector<std::string>& par
 KernelText writeKernel(const Model& model, const Kernel& kernel, const std::string& name,
                        const Arithmetic& arithmetic) {
   const ThreadCode thread(model, kernel, arithmetic);
-  const std::optional<TiledBody> tiled = writeTiled(thread);
-  const Code body = tiled ? tiled->code : writePlain(thread);
-  KernelText text{.name = name};
-  if (tiled) std::tie(text.block, text.tile) = std::pair(tiled->block, tiled->tile);
-  if (kernel.axes() == 0) text.block = text.tile = {1, 1, 1};
+  const std::vector<TiledBody> tiled = writeTiled(thread);
+  std::vector<TiledBody> bodies = tiled;
+  if (tiled.empty()) {
+    const int threads = kernel.axes() == 0 ? 1 : 0;
+    bodies.push_back({writePlain(thread), {threads, threads, threads}, {threads, threads, threads}});
+  }
+  const Code& body = bodies[0].code;
+  KernelText text;
 
   std::vector<std::string> parameters;
   parameters.reserve(kernel.axes());
@@ -206,13 +208,18 @@ KernelText writeKernel(const Model& model, const Kernel& kernel, const std::stri
   }
 
   text.description = describe(thread, tiled, text);
-  const std::string bounds =
-      tiled ? fmt::format("__launch_bounds__({}) ", text.block[0] * text.block[1]) : "";
   Code code;
-  code.line("// " + text.description);
-  code.open(wrapped(fmt::format("extern \"C\" __global__ void {}{}", bounds, name), parameters));
-  code.append(body);
-  code.close();
+  for (const auto& [statements, block, tile, tiledArrays] : bodies) {
+    const bool isSecond = !text.variants.empty();
+    text.variants.push_back({isSecond ? name + "_small" : name, block, tile});
+    const std::string bounds =
+        tiled.empty() ? "" : fmt::format("__launch_bounds__({}) ", block[0] * block[1]);
+    code.line(isSecond ? "\n// The same with smaller tiles" : "// " + text.description);
+    code.open(wrapped(fmt::format("extern \"C\" __global__ void {}{}", bounds, text.variants.back().name),
+                      parameters));
+    code.append(statements);
+    code.close();
+  }
   text.definition = records + code.text();
   return text;
 }

@@ -8,10 +8,14 @@
 namespace adsm::map {
 
 struct KernelText {
-  std::string name;
+  struct Variant {
+    std::string name;
+    std::array<int, 3> block{}, tile{};  // as in adsmMapVariant
+  };
+
+  std::vector<Variant> variants;  // one or two, with the same parameters
   std::string definition;
   std::string description;             // for the report
-  std::array<int, 3> block{}, tile{};  // as in adsmMapKernel
   std::vector<std::string> hostLoops;  // their counters' names
 
   // After the first point of each axis and the host's counters, it takes these.

@@ -199,7 +199,7 @@ class HostWriter {
         if (!counted.insert(part.statement->position).second) continue;
         std::string& term = terms.emplace_back(fmt::format("{}.0", weightOf(*part.statement)));
         for (int level = 0; level < part.statement->depth(); ++level) {
-          if (!isPinned(part.statement->domain, level))
+          if (!isPinned(*part.statement, level))
             term += fmt::format(" * ({}.last + 1)", steps.at(part.statement->loops[level]));
         }
       }
@@ -208,13 +208,6 @@ class HostWriter {
     }
     body_.line(
         fmt::format("if ({} < __atomic_load_n(&adsm_module.leastWork, 0)) return 0;", join(loads, " + ")));
-  }
-
-  // A condition such as `j == i` leaves the loop one iteration.
-  static bool isPinned(const Set& domain, int level) {
-    const Set outer = isl_set_project_out(+domain, isl_dim_set, level + 1, countersOf(domain) - level - 1);
-    const Map values = isl_map_move_dims(isl_map_from_range(+outer), isl_dim_in, 0, isl_dim_out, 0, level);
-    return holds(isl_map_is_single_valued(values));
   }
 
   void measureArrays() {
@@ -289,10 +282,15 @@ class HostWriter {
     std::vector<std::string> table;
     table.reserve(kernels_.size());
     for (const KernelText& text : kernels_) {
-      table.push_back(fmt::format("{{\"{}\", {{{}, {}, {}}}, {{{}, {}, {}}}}}", text.name, text.block[0],
-                                  text.block[1], text.block[2], text.tile[0], text.tile[1], text.tile[2]));
+      std::vector<std::string> variants;
+      variants.reserve(text.variants.size());
+      for (const auto& [own, block, tile] : text.variants) {
+        variants.push_back(fmt::format("{{\"{}\", {{{}, {}, {}}}, {{{}, {}, {}}}}}", own, block[0], block[1],
+                                       block[2], tile[0], tile[1], tile[2]));
+      }
+      table.push_back("\n    {" + join(variants) + '}');
     }
-    declarations_.line(fmt::format("static adsmMapKernel adsm_kernels[] = {{{}}};", join(table)));
+    declarations_.line(fmt::format("static adsmMapKernel adsm_kernels[] = {{{}}};", join(table, ",")));
     declarations_.line("adsmMapRegion adsm_region;");
     body_.line(
         fmt::format("adsm_region = __extension__ (adsmMapRegion){{\"{}\", &adsm_module, {}, adsm_kernels, "

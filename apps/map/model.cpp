@@ -20,9 +20,9 @@ bool isReserved(const std::string& name) {
       "try typeid"
       " typename typeof using virtual wchar_t xor xor_eq blockDim blockIdx gridDim threadIdx warpSize errno "
       "linux"
-      " unix stdin stdout stderr math_errhandling defined main ";
-  const bool mayBeMacro =
-      name.size() > 2 && std::isupper(name[0]) != 0 && (std::isupper(name[1]) != 0 || name[1] == '_');
+      " unix stdin stdout stderr math_errhandling defined main L_ctermid L_cuserid L_tmpnam P_tmpdir ";
+  const auto isLower = [](unsigned char letter) { return std::islower(letter) != 0; };
+  const bool mayBeMacro = name.size() > 2 && std::none_of(name.begin(), name.begin() + 3, isLower);
   return words.find(' ' + name + ' ') != std::string_view::npos || !libraryFunction(name).empty() ||
          mayBeMacro || name == "isnan" || name == "isfinite";
 }
@@ -48,6 +48,19 @@ const Input* Model::inputFor(const std::string& hostText) const {
 void prependCounters(Access& access, int count) {
   for (int level = 0; level < count; ++level)
     access.subscripts.insert(access.subscripts.begin() + level, counter(countersOf(access.where), level));
+}
+
+bool isPinned(const Statement& statement, int level) {
+  const Set outer =
+      isl_set_project_out(+statement.domain, isl_dim_set, level + 1, statement.depth() - level - 1);
+  const Map values = isl_map_move_dims(isl_map_from_range(+outer), isl_dim_in, 0, isl_dim_out, 0, level);
+  return holds(isl_map_is_single_valued(values));
+}
+
+int dimensionsOf(const Statement& statement) {
+  int count = 0;
+  for (int level = 0; level < statement.depth(); ++level) count += isPinned(statement, level) ? 0 : 1;
+  return count;
 }
 
 Map relationOf(const Model& model, const Statement& statement, const Access& access) {

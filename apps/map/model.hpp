@@ -127,6 +127,9 @@ struct Model {
   const Input* inputFor(const std::string& hostText) const;
 };
 
+// Whether a condition such as `j == i` leaves it one iteration of that loop.
+bool isPinned(const Statement& statement, int level);
+int dimensionsOf(const Statement& statement);  // the loops in which it is not
 // Makes the outermost counters its first subscripts.
 void prependCounters(Access& access, int count);
 // Statement instances to elements.

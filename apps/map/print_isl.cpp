@@ -93,7 +93,12 @@ Text print(const AstExpression& expression, const Renaming& names) {
     case isl_ast_expr_op_eq: return infix("==", comparison);
     case isl_ast_expr_op_le: return infix("<=", comparison);
     case isl_ast_expr_op_lt: return infix("<", comparison);
-    case isl_ast_expr_op_ge: return infix(">=", comparison);
+    case isl_ast_expr_op_ge:
+      // isl writes `i < n` as `n >= i + 1`.
+      if (const std::string& right = operands[1].text;
+          operands[1].precedence == sum && right.ends_with(" + 1"))
+        return {right.substr(0, right.size() - 4) + " < " + operands[0].atLeast(sum), comparison};
+      return infix(">=", comparison);
     case isl_ast_expr_op_gt: return infix(">", comparison);
     default: throw IslFailure{};
   }

@@ -253,8 +253,10 @@ class Reader {
     std::vector<Node> statements;
     unsigned covered = node.at.begin + 1;
     const auto cover = [&](unsigned begin, unsigned end) {
-      if (skipBlanks(unit_.text, covered) < begin)
-        unit_.functions.back().unreadable = "is in a function that libclang cannot read";
+      // A statement that ends in a compound literal's brace still has its semicolon to come.
+      covered = skipBlanks(unit_.text, covered);
+      if (covered < begin && unit_.text[covered] == ';') covered = skipBlanks(unit_.text, covered + 1);
+      if (covered < begin) unit_.functions.back().unreadable = "is in a function that libclang cannot read";
       covered = end;
     };
     for (Node& child : node.children) {

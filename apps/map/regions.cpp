@@ -210,7 +210,7 @@ class Finder {
           return nest.at.contains(part.statement->nodes[0]->at.begin);
         };
         if (std::ranges::any_of(mapping.kernels[index].parts, isInNest))
-          own.push_back(fmt::format("{} ({})", kernels[index].name, kernels[index].description));
+          own.push_back(fmt::format("{} ({})", kernels[index].variants[0].name, kernels[index].description));
       }
       if (isLoop(nest))
         report += fmt::format("{}:{}: mapped: {}\n", nest.at.file, nest.at.line,

@@ -1,6 +1,7 @@
 #include "apps/map/schedule.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "apps/map/dependences.hpp"
 #include "apps/map/pivots.hpp"
@@ -45,19 +46,28 @@ UnionMap neighbours(const Model& model) {
   return pairs;
 }
 
-Schedule runScheduler(const Model& model, const UnionMap& dependences) {
+UnionSet instancesOf(const std::vector<Part>& parts) {
+  UnionSet all = isl_union_set_empty_ctx(isl());
+  for (const Part& part : parts) all = isl_union_set_union(+all, +instancesOf(*part.statement));
+  return all;
+}
+
+UnionMap among(const UnionMap& pairs, const UnionSet& instances) {
+  return isl_union_map_intersect_range(isl_union_map_intersect_domain(+pairs, +instances), +instances);
+}
+
+Schedule runScheduler(const Model& model, const UnionSet& all, const UnionMap& dependences) {
   isl_options_set_schedule_outer_coincidence(isl(), 1);
   isl_options_set_schedule_maximize_coincidence(isl(), 1);
   isl_options_set_schedule_maximize_band_depth(isl(), 1);
   isl_options_set_schedule_whole_component(isl(), 0);
   isl_options_set_schedule_max_coefficient(isl(), largestCoefficient);
-  UnionSet all = isl_union_set_empty_ctx(isl());
-  for (const Statement& statement : model.statements)
-    all = isl_union_set_union(+all, +instancesOf(statement));
+
   isl_schedule_constraints* constraints = isl_schedule_constraints_on_domain(+all);
   constraints = isl_schedule_constraints_set_validity(constraints, +dependences);
   constraints = isl_schedule_constraints_set_coincidence(constraints, +dependences);
-  constraints = isl_schedule_constraints_set_proximity(constraints, +(dependences | neighbours(model)));
+  constraints =
+      isl_schedule_constraints_set_proximity(constraints, +(dependences | among(neighbours(model), all)));
   return isl_schedule_constraints_compute_schedule(constraints);
 }
 
@@ -116,13 +126,73 @@ struct Step {
   bool isLoop = false;
 
   bool isSerial() const { return children.empty() && parts[0].axes.empty(); }
+  bool hasLoop() const { return isLoop || std::ranges::any_of(children, &Step::hasLoop); }
 };
 
 class TreeCutter {
  public:
   explicit TreeCutter(const Model& model) : model_(model) {}
 
-  // `dependences` are those that no host loop around this node carries.
+  // `dependences` are those among the parts that no host loop carries yet, here and below.
+  Step plan(const std::vector<Part>& parts, const UnionMap& dependences) {
+    std::vector<Step> steps;
+    std::vector<Part> waiting;
+    const auto scheduleWaiting = [&] {
+      if (!waiting.empty()) steps.push_back(schedule(std::exchange(waiting, {}), dependences));
+    };
+    for (auto first = parts.begin(); first != parts.end();) {
+      const auto end = std::find_if(first, parts.end(), [&](const Part& part) {
+        return part.statement->position[0] != first->statement->position[0];
+      });
+      if (std::optional<Step> loop = asTimeLoop({first, end}, dependences)) {
+        scheduleWaiting();
+        steps.push_back(std::move(*loop));
+      } else {
+        waiting.insert(waiting.end(), first, end);
+      }
+      first = end;
+    }
+    scheduleWaiting();
+    return {{}, std::move(steps)};
+  }
+
+ private:
+  Step schedule(const std::vector<Part>& parts, const UnionMap& dependences) {
+    const UnionSet instances = instancesOf(parts);
+    const UnionMap own = among(dependences, instances);
+    return cut(isl_schedule_get_root(runScheduler(model_, instances, own)), 0, parts, own);
+  }
+
+  // A loop around sweeps that are fully parallel cannot be improved on, and isl would search long for a skew.
+  std::optional<Step> asTimeLoop(std::vector<Part> nest, const UnionMap& all) {
+    const auto depthOf = [](const Part& part) { return part.statement->depth(); };
+    const int deepest = depthOf(std::ranges::max(nest, {}, depthOf));
+    if (deepest < 2) return std::nullopt;
+    const UnionMap dependences = among(all, instancesOf(nest));
+    const auto alongLevel = [&](std::vector<Part> parts, int level) {
+      std::erase_if(parts, [&](const Part& part) { return depthOf(part) < (level == 0 ? 0 : deepest); });
+      for (Part& part : parts)
+        part.host.push_back(counter(depthOf(part), level) *
+                            (part.statement->loops[level]->step > 0 ? 1 : -1));
+      return parts;
+    };
+    // A loop that no dependence crosses may come outermost, which saves launches.
+    for (int level = 0; level < deepest; ++level) {
+      const std::vector<Part> parts = alongLevel(nest, level);
+      const UnionMap inside = among(dependences, instancesOf(parts));
+      if (isSubset(inside, pairsWithEqual(inside, valuesOf(parts, false)))) return std::nullopt;
+    }
+    nest = alongLevel(nest, 0);
+    const UnionMap inside = pairsWithEqual(dependences, valuesOf(nest, false));
+    for (const Part& part : nest) {
+      if (depthOf(part) == deepest && !isEmpty(among(inside, instancesOf(*part.statement))))
+        return std::nullopt;
+    }
+    Step body = schedule(nest, inside);
+    if (body.hasLoop() || body.isSerial()) return std::nullopt;
+    return Step{{}, {std::move(body)}, true};
+  }
+
   Step cut(const ScheduleNode& node, int member, const std::vector<Part>& parts,
            const UnionMap& dependences) {
     const isl_schedule_node_type type = isl_schedule_node_get_type(node);
@@ -143,7 +213,6 @@ class TreeCutter {
     return body.isSerial() ? Step{parts} : Step{{}, {std::move(body)}, true};
   }
 
- private:
   static Affine memberFor(const ScheduleNode& band, int member, const Statement& statement) {
     const Band members = isl_schedule_node_band_get_partial_schedule(band);
     const UnionAffine all = isl_multi_union_pw_aff_get_at(members, member);
@@ -191,9 +260,7 @@ class TreeCutter {
         return holds(isl_union_set_is_disjoint(filter, instancesOf(*part.statement)));
       });
       if (own.empty()) continue;
-      Step step =
-          cut(child, 0, own,
-              isl_union_map_intersect_range(isl_union_map_intersect_domain(+dependences, +filter), +filter));
+      Step step = cut(child, 0, own, among(dependences, filter));
       if (step.isSerial() && !sequence.children.empty() && sequence.children.back().isSerial()) {
         std::ranges::copy(own, std::back_inserter(sequence.children.back().parts));
       } else {
@@ -242,8 +309,7 @@ Mapping mapWith(const Model& model, const std::set<int>& reordered) {
   std::vector<Part> parts;
   for (const Statement& statement : model.statements) parts.push_back({&statement});
   Mapping mapping;
-  const Step root =
-      TreeCutter(model).cut(isl_schedule_get_root(runScheduler(model, dependences)), 0, parts, dependences);
+  const Step root = TreeCutter(model).plan(parts, dependences);
   mapping.launches = collect(root, 0, mapping.kernels);
   return mapping;
 }
@@ -287,7 +353,7 @@ Mapping mapWithReductions(const Model& model) {
   std::set<int> reordered;
   for (const Kernel& kernel : strict.kernels) {
     for (const Part& part : kernel.parts) {
-      if (kernel.axes() != 0 || part.statement->depth() <= kernel.hostLoops()) continue;
+      if (kernel.axes() != 0 || dimensionsOf(*part.statement) <= kernel.hostLoops()) continue;
       for (const Access& access : part.statement->accesses) {
         if (access.reads && !reductionOf(*part.statement, access.array).empty())
           reordered.insert(access.array);
@@ -310,7 +376,7 @@ void requireParallelism(const Model& model, const Mapping& mapping) {
   for (const Kernel& kernel : mapping.kernels) {
     for (const Part& part : kernel.parts) {
       if (kernel.axes() != 0)
-        parallel = std::max(parallel, {part.statement->depth(), weightOf(*part.statement)});
+        parallel = std::max(parallel, {dimensionsOf(*part.statement), weightOf(*part.statement)});
     }
   }
   const Statement* obstacle = nullptr;
@@ -318,19 +384,24 @@ void requireParallelism(const Model& model, const Mapping& mapping) {
     for (const Part& part : kernel.parts) {
       const Statement& statement = *part.statement;
       const bool isWholeNest = kernel.hostLoops() == 0 && model.source.children.size() > 1;
-      if (kernel.axes() != 0 || statement.depth() <= kernel.hostLoops()) continue;
-      if ((isWholeNest || std::pair(statement.depth(), dwarfs * weightOf(statement)) > parallel) &&
+      if (kernel.axes() != 0 || dimensionsOf(statement) <= kernel.hostLoops()) continue;
+      if ((isWholeNest || std::pair(dimensionsOf(statement), dwarfs * weightOf(statement)) > parallel) &&
           (obstacle == nullptr || statement.depth() > obstacle->depth())) {
         obstacle = &statement;
       }
     }
   }
   if (obstacle == nullptr && parallel.first >= 0) return;
-  for (const Access& access : (obstacle != nullptr ? *obstacle : model.statements[0]).accesses) {
+  const std::vector<Access>& accesses = (obstacle != nullptr ? *obstacle : model.statements[0]).accesses;
+  for (const Access& access : accesses) {
     if (!access.writes || access.nodes.empty() || isEmpty(dependencesOf(model, access.array, false)))
       continue;
     const Array& array = model.arrays[access.array];
-    if (access.accumulates && access.reduction.empty() && array.element.kind == Type::Kind::floating)
+    const auto accumulates = [&](const Access& other) {
+      return other.array != access.array || other.accumulates;
+    };
+    if (std::ranges::all_of(accesses, accumulates) && access.reduction.empty() &&
+        array.element.kind == Type::Kind::floating)
       refuse(*access.nodes[0], "accumulates into `" + array.variable->hostText +
                                    "` in floating point; -fassociative-math allows another order");
     refuse(*access.nodes[0],

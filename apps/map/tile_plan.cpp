@@ -32,11 +32,31 @@ int onlyLoop(const Set& instances, const Statement& statement) {
   return -1;
 }
 
+// The order of the text, except where all of a statement comes before all of an earlier one in each thread.
+std::vector<const Kernel::Part*> inThreadOrder(const ThreadCode& thread) {
+  std::vector<const Kernel::Part*> parts;
+  const auto orderOf = [&](const Kernel::Part* part) {
+    return relation(thread.instancesOf(*part),
+                    sourceOrder(*part->statement, sourceOrderLength(thread.model)));
+  };
+  const auto everPrecedes = [&](const Kernel::Part* one, const Kernel::Part* other) {
+    return !holds(isl_map_is_empty(Map(isl_map_lex_lt_map(+orderOf(one), +orderOf(other)))));
+  };
+  for (const Kernel::Part& part : thread.kernel.parts) {
+    const auto follows = [&](const Kernel::Part* earlier) {
+      return !everPrecedes(earlier, &part) && everPrecedes(&part, earlier);
+    };
+    parts.insert(std::ranges::find_if(parts, follows), &part);
+  }
+  return parts;
+}
+
 // Empty if running the phases one after the other would not be the order of the source.
 std::vector<Phase> findPhases(const ThreadCode& thread) {
   std::vector<Phase> phases;
   UnionMap inSource = noRelations(), inPhases = noRelations();
-  for (const Kernel::Part& part : thread.kernel.parts) {
+  for (const Kernel::Part* next : inThreadOrder(thread)) {
+    const Kernel::Part& part = *next;
     const Statement& statement = *part.statement;
     const int depth = statement.depth();
     const Set instances = thread.instancesOf(part);
@@ -57,7 +77,7 @@ std::vector<Phase> findPhases(const ThreadCode& thread) {
     }
     inPhases = inPhases | unionOf(relation(instances, order, statement.name));
   }
-  if (std::ranges::none_of(phases, &Phase::loop)) return {};
+
   const bool swaps = !isEmpty(UnionMap(isl_union_map_lex_lt_union_map(+inSource, +inSource)) &
                               isl_union_map_lex_gt_union_map(+inPhases, +inPhases));
   return swaps ? std::vector<Phase>() : phases;
@@ -186,6 +206,10 @@ std::vector<Phase> planTiles(const ThreadCode& thread) {
       if (array.storage == Array::Storage::thread && !array.strides.empty()) return {};
     }
   }
+  const auto hasOneLoop = [&](const Kernel::Part& part) {
+    return onlyLoop(thread.instancesOf(part), *part.statement) >= 0;
+  };
+  if (std::ranges::none_of(kernel.parts, hasOneLoop)) return {};
   std::vector<Phase> phases = findPhases(thread);
   bool gains = false;
   for (Phase& phase : phases) {

@@ -50,13 +50,16 @@ Shape chooseShape(const ThreadCode& thread, const std::vector<Phase>& phases) {
 class TileWriter {
  public:
   TileWriter(ThreadCode& thread, const Shape& shape)
-      : thread_(thread), shape_(shape), axes_(std::min(thread.kernel.axes(), 2)) {
+      : thread_(thread),
+        shape_(shape),
+        axes_(std::min(thread.kernel.axes(), 2)),
+        hasSeveral_(shape.results[0] > 1) {
     for (int axis = 0; axis < axes_; ++axis) {
       cornerIds_.push_back("corner" + thread.axisIds[axis]);
       thread.renaming[cornerIds_[axis]] = thread.names.take("tile_" + thread.axisName(axis));
       results_[axis] = thread.names.take(axis == 0 ? "column" : "row");
     }
-    if (axes_ == 2) thread.resultIndex = fmt::format("[{}][{}]", results_[1], results_[0]);
+    if (hasSeveral_) thread.resultIndex = fmt::format("[{}][{}]", results_[1], results_[0]);
   }
 
   int points(int axis) const { return axis < axes_ ? shape_.threads[axis] * shape_.results[axis] : 1; }
@@ -81,11 +84,11 @@ class TileWriter {
  private:
   std::string corner(int axis) const { return thread_.renaming.at(cornerIds_[axis]); }
   std::string extents() const {
-    return axes_ == 2 ? fmt::format("[{}][{}]", shape_.results[1], shape_.results[0]) : "";
+    return hasSeveral_ ? fmt::format("[{}][{}]", shape_.results[1], shape_.results[0]) : "";
   }
   std::string placeInTile(int axis) const {
     return fmt::format("threadIdx.{}{}", "xy"[axis],
-                       axes_ == 2 ? fmt::format(" + {} * {}", shape_.threads[axis], results_[axis]) : "");
+                       hasSeveral_ ? fmt::format(" + {} * {}", shape_.threads[axis], results_[axis]) : "");
   }
   std::string condition(const Set& set) const {
     return textOf(parametersOf(set), thread_.known, thread_.renaming);
@@ -98,14 +101,14 @@ class TileWriter {
 
   template <typename Body>
   void forEachResult(const Body& body) {
-    if (axes_ == 1) code_.open(shape_.hasHelpers ? "if (threadIdx.y == 0)" : "");
+    if (!hasSeveral_) code_.open(shape_.hasHelpers ? "if (threadIdx.y == 0)" : "");
     for (int axis = axes_ - 1; axis >= 0; --axis) {
-      if (axes_ == 2) openCount(results_[axis], shape_.results[axis]);
+      if (hasSeveral_) openCount(results_[axis], shape_.results[axis]);
       code_.line(
           fmt::format("const long {} = {} + {};", thread_.axisName(axis), corner(axis), placeInTile(axis)));
     }
     body();
-    for (int axis = 0; axis < axes_; ++axis) code_.close();
+    for (int level = 0; level < (hasSeveral_ ? 2 : 1); ++level) code_.close();
   }
 
   std::string elementOf(const Cached& cached) const {
@@ -220,9 +223,9 @@ class TileWriter {
 
   void compute(const Phase& phase, bool atEdge) {
     openCount(step_, shape_.chunk,
-              atEdge       ? "#pragma unroll 1"
-              : axes_ == 2 ? "#pragma unroll 4"
-                           : "#pragma unroll 8");
+              atEdge        ? "#pragma unroll 1"
+              : hasSeveral_ ? "#pragma unroll 4"
+                            : "#pragma unroll 8");
     code_.line(fmt::format("const long {} = {} + {};", thread_.renaming.at(stepId),
                            thread_.renaming.at(chunkId), step_));
     forEachResult([&] {
@@ -241,6 +244,7 @@ class TileWriter {
   ThreadCode& thread_;
   Shape shape_;
   int axes_;
+  bool hasSeveral_;  // results in each thread
   std::vector<std::string> cornerIds_;
   std::array<std::string, 2> results_;
   std::string step_;
@@ -249,23 +253,29 @@ class TileWriter {
 
 }  // namespace
 
-std::optional<TiledBody> writeTiled(ThreadCode thread) {
+std::vector<TiledBody> writeTiled(const ThreadCode& thread) {
   std::vector<Phase> phases = planTiles(thread);
-  if (phases.empty()) return std::nullopt;
-  const Shape shape = chooseShape(thread, phases);
-  while (bytesOf(phases, shape) > sharedBytes)
+  if (phases.empty()) return {};
+  std::vector<Shape> shapes = {chooseShape(thread, phases)};
+  while (bytesOf(phases, shapes[0]) > sharedBytes)
     std::ranges::max_element(phases, {}, [](const Phase& phase) {
       return phase.tiles.size();
     })->tiles.pop_back();
+  if (shapes[0].results[0] > 1) shapes.push_back({shapes[0].threads, {1, 1}, shapes[0].chunk});
 
-  TileWriter writer(thread, shape);
-  TiledBody body{
-      writer.write(phases), {shape.threads[0], shape.threads[1], 1}, {writer.points(0), writer.points(1), 1}};
-  for (const Phase& phase : phases) {
-    for (const Cached& tile : phase.tiles)
-      body.tiledArrays.insert(thread.model.arrays[tile.accesses[0]->array].variable->hostText);
+  std::vector<TiledBody> bodies;
+  for (const Shape& shape : shapes) {
+    ThreadCode own = thread;
+    TileWriter writer(own, shape);
+    TiledBody& body = bodies.emplace_back(TiledBody{writer.write(phases),
+                                                    {shape.threads[0], shape.threads[1], 1},
+                                                    {writer.points(0), writer.points(1), 1}});
+    for (const Phase& phase : phases) {
+      for (const Cached& tile : phase.tiles)
+        body.tiledArrays.insert(thread.model.arrays[tile.accesses[0]->array].variable->hostText);
+    }
   }
-  return body;
+  return bodies;
 }
 
 }  // namespace adsm::map

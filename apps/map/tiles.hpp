@@ -4,7 +4,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 
 #include "apps/map/thread_code.hpp"
 
@@ -16,7 +15,8 @@ struct TiledBody {
   std::set<std::string> tiledArrays;
 };
 
-// Nothing if the kernel has no such loop, or would not gain.
-std::optional<TiledBody> writeTiled(ThreadCode thread);
+// None if the kernel has no such loop, or would not gain. A second has smaller tiles, for problems that would
+// have too few of the first's.
+std::vector<TiledBody> writeTiled(const ThreadCode& thread);
 
 }  // namespace adsm::map

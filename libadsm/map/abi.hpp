@@ -21,7 +21,10 @@ typedef struct { const char* name; const char* ptx; long leastWork; void* loaded
 
 // `block` is the shape that the kernel needs, and `tile` the points that a thread block covers; zeros mean that
 // any shape will do, with a point for each thread.
-typedef struct { const char* name; int block[3]; int tile[3]; const void* loaded; } adsmMapKernel;
+typedef struct { const char* name; int block[3]; int tile[3]; const void* loaded; } adsmMapVariant;
+
+// The second has smaller tiles, or no name.
+typedef struct { adsmMapVariant usual, small; } adsmMapKernel;
 
 // What one run of a region asks of a kernel. The caller estimates `work`, in operations.
 typedef struct { double work, launches, threads; } adsmMapLoad;

@@ -69,9 +69,11 @@ void loadKernels(const adsmMapRegion& region) {
     module = runtime::registerModule(region.module->name, std::as_bytes(text));
   }
   for (adsmMapKernel& kernel : std::span(region.kernels, region.kernelCount)) {
-    const std::atomic_ref loaded(kernel.loaded);
-    if (loaded == nullptr)
-      loaded = runtime::findKernel(static_cast<runtime::Module*>(module.load()), kernel.name);
+    for (adsmMapVariant* variant : {&kernel.usual, &kernel.small}) {
+      const std::atomic_ref loaded(variant->loaded);
+      if (variant->name != nullptr && loaded == nullptr)
+        loaded = runtime::findKernel(static_cast<runtime::Module*>(module.load()), variant->name);
+    }
   }
 }
 
@@ -109,7 +111,16 @@ ptx::Dim3 blockFor(const std::array<std::uint64_t, 3>& points) {
   return {static_cast<unsigned>(threads / y / z), static_cast<unsigned>(y), static_cast<unsigned>(z)};
 }
 
-void launch(adsmMapKernel& kernel, adsmMapSpan* points, void** arguments) {
+adsmMapVariant& variantFor(adsmMapKernel& kernel, const adsmMapSpan* points) {
+  constexpr double enoughTiles = 32;
+  if (kernel.small.name == nullptr) return kernel.usual;
+  double tiles = 1;
+  for (int axis = 0; axis < 3; ++axis)
+    tiles *= static_cast<double>(points[axis].last - points[axis].first + 1) / kernel.usual.tile[axis];
+  return tiles < enoughTiles ? kernel.small : kernel.usual;
+}
+
+void launch(adsmMapVariant& kernel, adsmMapSpan* points, void** arguments) {
   constexpr std::array<long, 3> largestGrid = {INT32_MAX, 65535, 65535};
   const auto count = [&](int axis) {
     return static_cast<std::uint64_t>(points[axis].last - points[axis].first + 1);
@@ -175,7 +186,7 @@ int adsmMapLaunch(adsmMapRegion* region, int kernel, adsmMapSpan* points, void**
     threads *= static_cast<double>(points[axis].last - points[axis].first + 1);
   }
   if (region->pass == running) {
-    launch(region->kernels[kernel], points, arguments);
+    launch(variantFor(region->kernels[kernel], points), points, arguments);
     return 1;
   }
   region->loads[kernel].launches += 1;
