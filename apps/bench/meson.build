@@ -10,6 +10,9 @@ benchmark_programs = [
              dependencies: dependency('benchmark', include_type: 'system')),
 ]
 subdir('virtual_gpu')
+if has_map
+  subdir('mapped')
+endif
 allocator_benchmark = executable('allocators', 'allocators.cpp', include_directories: public_includes,
   cpp_args: '-DADSM_MALLOC_LIBRARY="@0@"'.format(malloc_library.full_path()), link_with: adsm_library,
   dependencies: [dependency('benchmark', include_type: 'system'), dl])

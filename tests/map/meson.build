@@ -2,5 +2,5 @@ nest_generator = executable('generate_nests', 'generate_nests.cpp', override_opt
 
 foreach name : ['command', 'results', 'random']
   test('map_' + name, bats, args: ['--tap', files(name + '.bats')],
-       kwargs: shell_test + {'depends': [product, nest_generator, map_benchmark]})
+       kwargs: shell_test + {'depends': [product, nest_generator, benchmark_programs]})
 endforeach

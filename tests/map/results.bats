@@ -100,3 +100,8 @@ launches() {
   agrees fast dot 100 1 # its terms are small integers
   (($(counter launches.split) == 1))
 }
+
+@test "the benchmark's mapped loops agree with its hand-written kernels" {
+  "$SOURCE/apps/bench/run-mapped" "$BUILD/apps/bench" bench.json
+  jq -e '.correct and .virtual and [.programs[].name] == ["gemm", "jacobi", "atax"]' bench.json
+}
