@@ -44,7 +44,7 @@ TimedRef Timing::append(const StreamRef& stream, Timed operation) {
   }
   if (!tails.contains(stream)) busyStreams(*stream->context);
   TimedRef added = tails[stream] = unbooked_.emplace_back(std::make_shared<Timed>(std::move(operation)));
-  while (!unbooked_.empty() && tryToBook(*unbooked_.front(), false)) unbooked_.pop_front();
+  while (!unbooked_.empty() && tryToBook(*unbooked_.front(), Waiting::never)) unbooked_.pop_front();
   return added;
 }
 
@@ -81,11 +81,13 @@ std::vector<TimedRef> Timing::outstanding(const Context& context) {
   return operations;
 }
 
-bool Timing::tryToBook(Timed& operation, bool waits) {
+bool Timing::tryToBook(Timed& operation, Waiting waiting) {
   if (!std::ranges::all_of(operation.prerequisites, isBooked)) return false;
-  if (const std::optional<TimedKernel>& kernel = operation.kernel) {
-    if (waits)
+  if (std::optional<TimedKernel>& kernel = operation.kernel) {
+    if (waiting == Waiting::again || (waiting == Waiting::unlessStuck && !kernel->hasKeptWaiting)) {
       scheduler_.wait({kernel->operation}, kernel->mayWaitForOthers ? std::optional(patience) : std::nullopt);
+      kernel->hasKeptWaiting = true;
+    }
     if (!kernel->operation->done) return false;
     operation.stages = topology_.stagesOf(kernel->operation->context->device, *kernel->work);
   }
@@ -98,14 +100,14 @@ bool Timing::tryToBook(Timed& operation, bool waits) {
   return true;
 }
 
-std::optional<double> Timing::endOf(const std::vector<TimedRef>& operations) {
+std::optional<double> Timing::endOf(const std::vector<TimedRef>& operations, Waiting waiting) {
   const std::lock_guard lock(mutex_);
   double end = 0;
   auto next = unbooked_.begin();
   for (const TimedRef& operation : operations) {
     while (!operation->end && next != unbooked_.end()) {
       const bool isAskedFor = *next == operation;
-      next = tryToBook(**next, true) ? unbooked_.erase(next) : std::next(next);
+      next = tryToBook(**next, waiting) ? unbooked_.erase(next) : std::next(next);
       if (isAskedFor) break;
     }
     if (!operation->end) return std::nullopt;
@@ -115,7 +117,7 @@ std::optional<double> Timing::endOf(const std::vector<TimedRef>& operations) {
 }
 
 void Timing::waitFor(const std::vector<TimedRef>& operations) {
-  host_clock::waitUntil(endOf(operations).value_or(0));
+  host_clock::waitUntil(endOf(operations, Waiting::unlessStuck).value_or(0));
 }
 
 }  // namespace adsm::vgpu::device

@@ -20,6 +20,7 @@ struct TimedKernel {
   OperationRef operation;
   std::shared_ptr<const model::KernelWork> work;  // filled in when the operation is done
   bool mayWaitForOthers = false;
+  bool hasKeptWaiting = false;
 };
 
 // The lock of Timing guards it.
@@ -46,7 +47,9 @@ class Timing {
   std::vector<TimedRef> outstanding(const Context& context);
 
   // When the last ends. Nothing, if that is behind a kernel which seems to be waiting for someone.
-  std::optional<double> endOf(const std::vector<TimedRef>& operations);
+  std::optional<double> endOf(const std::vector<TimedRef>& operations) {
+    return endOf(operations, Waiting::again);
+  }
   // For operations that have really ended: moves this thread's clock to their end.
   void waitFor(const std::vector<TimedRef>& operations);
 
@@ -58,7 +61,10 @@ class Timing {
   TimedRef append(const StreamRef& stream, Timed operation);
   std::vector<TimedRef> ahead(const StreamRef& stream);
   Tails& busyStreams(const Context& context);
-  bool tryToBook(Timed& operation, bool waits);
+  // How long to wait for a kernel that has not yet run.
+  enum class Waiting : std::uint8_t { never, unlessStuck, again };
+  bool tryToBook(Timed& operation, Waiting waiting);
+  std::optional<double> endOf(const std::vector<TimedRef>& operations, Waiting waiting);
 
   std::mutex mutex_;
   model::Topology topology_;
