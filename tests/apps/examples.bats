@@ -48,3 +48,16 @@ everywhere() {
     ((bytes >= 2050 * 2001 * 4 && bytes < batch))
   done
 }
+
+@test "a kernel runs even if the C compiler's optimiser crashes on it" {
+  mkdir bin
+  cat >bin/cc <<SCRIPT
+#!/bin/sh
+case " \$* " in *' -O0 '*) exec $(command -v cc) "\$@" ;; esac
+touch crashed
+exit 4
+SCRIPT
+  chmod +x bin/cc
+  PATH=$PWD/bin:$PATH XDG_CACHE_HOME=$PWD "$BUILD/apps/examples/vector_add" 1000
+  [[ -e crashed ]]
+}

@@ -64,7 +64,12 @@ std::string compile(const fs::path& scratch, os::Command command, const std::str
   const fs::path output = scratch / "kernel.so";
   os::writeFile(input, source);
   command.insert(command.end(), {input, "-o", output, "-lm"});
-  const os::Completion completion = os::runToCompletion(command);
+  os::Completion completion = os::runToCompletion(command);
+  if (!completion.succeeded) {
+    // gcc 12's optimiser crashes on some valid kernels.
+    command.emplace_back("-O0");
+    completion = os::runToCompletion(command);
+  }
   if (!completion.succeeded || !fs::exists(output)) {
     throw std::runtime_error("the C compiler " + command.front() +
                              " failed: " + completion.output.substr(0, 2000));
