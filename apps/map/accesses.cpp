@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "apps/map/loop_syntax.hpp"
+
 namespace adsm::map {
 namespace {
 
@@ -67,14 +69,19 @@ void AccessScanner::loop(const Node& node, const Place& place) {
   statement(node[0], place);
   const std::set<const Variable*> before = assigned_;
   std::optional<Refusal> notAffine;
+  Place tested = inside;  // the condition is also evaluated where the loop ends
   try {
-    if (hasElements(&node)) inside.scope = reader_.header(node, place.scope, true).body;
+    if (hasElements(&node)) {
+      const Header header = reader_.header(node, place.scope, true);
+      inside.scope = header.body;
+      tested.scope = {header.body.counters, header.body.where | header.exits};
+    }
   } catch (const Refusal& refusal) {
     notAffine = refusal;
   }
   try {
     for (const int part : {1, 3, 2}) {
-      statement(node[part], inside);
+      statement(node[part], part == 1 ? tested : inside);
       assigned_ = before;
     }
   } catch (const Refusal& refusal) {
@@ -90,10 +97,9 @@ void AccessScanner::branches(const Node& condition, const Node* ifTrue, const No
   expression(condition, place);
   // The affine parts of `a && b` narrow them too.
   Set narrowed = whereTrue.value_or(place.scope.where);
-  for (const Node* rest = &condition; !whereTrue && hasElements(ifTrue) && rest->is(Kind::binary, "&&");
-       rest = &(*rest)[0]) {
-    for (const Node& part : rest->children)
-      narrowed = narrowed & reader_.condition(part, place.scope).value_or(narrowed);
+  if (!whereTrue && hasElements(ifTrue) && condition.is(Kind::binary, "&&")) {
+    for (const Node* part : conjunctsOf(condition))
+      narrowed = reader_.condition(*part, {place.scope.counters, narrowed}).value_or(narrowed);
   }
   const std::set<const Variable*> before = assigned_;
   const auto visit = [&](const Node* branch, const Set& where) {
@@ -248,7 +254,7 @@ void AccessScanner::call(const Node& node, std::vector<const Function*>& callers
     const bool neverFails =
         node.type.isInteger() || name.find("abs") != std::string::npos || name.starts_with("fm");
     if (unit_.readsErrno && (!neverFails || name.starts_with("fmod") || name.starts_with("ilogb")))
-      fail(", in a file that uses errno");
+      fail(", in a file that tests errno; -fno-math-errno allows that");
     return;
   }
   const auto isNumber = [](const Variable* variable) { return variable->type.isNumber(); };

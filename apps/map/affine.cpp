@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "apps/map/loop_syntax.hpp"
 #include "apps/map/print_isl.hpp"
 #include "apps/map/print_source.hpp"
 #include "apps/map/simplify.hpp"
@@ -14,7 +15,6 @@ using Kind = Node::Kind;
 
 struct NotAffine {};
 
-constexpr long largestFactor = 1L << 22;
 // A condition on a larger remainder is treated as one on data, since it would make isl slow and gain nothing.
 constexpr long largestTestedDivisor = 16;
 const Type longType{Type::Kind::integer, true, 8, 8};
@@ -34,19 +34,6 @@ bool isAffine(const Polynomial& terms) {
 
 bool varies(const Polynomial& terms) {
   return std::ranges::any_of(terms, [](const auto& term) { return usesCounters(term.second); });
-}
-
-Affine choose(const Set& condition, const Affine& ifTrue, const Affine& ifFalse) {
-  return isl_pw_aff_coalesce(isl_pw_aff_cond(isl_set_indicator_function(+condition), +ifTrue, +ifFalse));
-}
-
-Affine floorOf(const Affine& dividend, long divisor) {
-  return isl_pw_aff_floor(isl_pw_aff_scale_down_val(+dividend, +valueOf(divisor)));
-}
-
-void conjuncts(const Node& node, std::vector<const Node*>& all) {
-  if (!node.is(Kind::binary, "&&")) return all.push_back(&node);
-  for (const Node& child : node.children) conjuncts(child, all);
 }
 
 // The points at or after one of these, along the last counter.
@@ -133,6 +120,20 @@ auto AffineReader::attempt(const Scope& scope, const Read& read) -> std::optiona
   } catch (const NotAffine&) {
     std::tie(model_.inputs, model_.names, model_.preconditions, factors_) = before;
     return std::nullopt;
+  }
+}
+
+// For an operand that is not evaluated everywhere.
+template <typename Read>
+auto AffineReader::onlyAt(const Set& points, const Read& read) -> decltype(read()) {
+  const Set all = std::exchange(scope_.where, scope_.where & points);
+  try {
+    auto result = read();
+    scope_.where = all;
+    return result;
+  } catch (const NotAffine&) {
+    scope_.where = all;
+    throw;
   }
 }
 
@@ -251,8 +252,12 @@ Polynomial AffineReader::arithmetic(const Node& node) {
     if (node.type.kind == Type::Kind::boolean) return asNumber(truth(node[0]));
     return node.type.bytes <= node[0].type.bytes ? modular(node[0]) : exact(node[0]);
   }
-  if (node.kind == Kind::conditional)
-    return polynomial(choose(truth(node[0]), affine(node[1]), affine(node[2])));
+  if (node.kind == Kind::conditional) {
+    const Set test = truth(node[0]);
+    const Affine ifTrue = onlyAt(test, [&] { return affine(node[1]); });
+    return polynomial(
+        choose(test, ifTrue, onlyAt(isl_set_complement(+test), [&] { return affine(node[2]); })));
+  }
   if (node.is(Kind::unary, "+")) return operand(0);
   if (node.is(Kind::unary, "-")) return scaled(operand(0), -1);
   if (node.is(Kind::unary, "!")) return asNumber(truth(node));
@@ -365,7 +370,9 @@ Set AffineReader::truth(const Node& node) try {
   if (node.is(Kind::unary, "!")) return isl_set_complement(+truth(node[0]));
   if (node.is(Kind::binary, "&&") || node.is(Kind::binary, "||")) {
     const Set first = truth(node[0]);
-    return node.text == "&&" ? first & truth(node[1]) : first | truth(node[1]);
+    const auto second = [&] { return truth(node[1]); };
+    return node.text == "&&" ? first & onlyAt(first, second)
+                             : first | onlyAt(isl_set_complement(+first), second);
   }
   static const std::map<std::string, isl_set* (*)(isl_pw_aff*, isl_pw_aff*)> comparisons = {
       {"<", isl_pw_aff_lt_set},  {"<=", isl_pw_aff_le_set}, {">", isl_pw_aff_gt_set},
@@ -379,34 +386,9 @@ Set AffineReader::truth(const Node& node) try {
   return isl_pw_aff_nonneg_set(+(opaque(isFalse) * -1));
 }
 
-long AffineReader::stepOf(const Node& loop, const Variable* variable) const {
-  const Node& step = loop[2];
-  if (step.writtenVariable() != variable)
-    refuse(loop, "has a loop that does not step the counter that it starts");
-  if (step.isStep()) return step.text == "++" ? 1 : -1;
-  const Node* amount = &step[1];
-  std::string operation = step.text.substr(0, 1);
-  if (const Node& sum = step[1].withoutCasts(); step.text == "=" && sum.kind == Kind::binary) {
-    const bool isFirst = sum[0].withoutCasts().variable == variable;
-    if (isFirst || (sum.text == "+" && sum[1].withoutCasts().variable == variable)) {
-      amount = &sum[isFirst ? 1 : 0];
-      operation = sum.text;
-    }
-  }
-  if ((operation != "+" && operation != "-") || amount->kind != Kind::constant || !amount->type.isInteger() ||
-      amount->value == 0 || amount->value > largestFactor || amount->value < -largestFactor) {
-    refuse(loop, "has a loop whose step is not a constant");
-  }
-  return operation == "+" ? amount->value : -amount->value;
-}
-
 Header AffineReader::header(const Node& loop, const Scope& scope, bool loosely) {
-  const Node& start = loop[0].kind == Kind::block && loop[0].children.size() == 1 ? loop[0][0] : loop[0];
+  const Node& start = startOf(loop);
   const Variable* variable = start.writtenVariable();
-  if (variable == nullptr || variable->type.kind != Type::Kind::integer || variable->parent != nullptr ||
-      start.children.empty() || !(start.kind == Kind::declaration || start.text == "=")) {
-    refuse(loop, "has a loop that does not start one integer counter");
-  }
   Header header{.body = scope, .step = stepOf(loop, variable)};
   if (loop[3].writes(variable) || loop[1].writes(variable))
     refuse(loop, "changes the counter `" + variable->name + "` in its loop");
@@ -424,8 +406,7 @@ Header AffineReader::header(const Node& loop, const Scope& scope, bool loosely) 
   header.body.where = withCounters(scope.where, depth) & lessOrEqual(constant(depth, 0), distance) &
                       equal(steps * std::abs(header.step), distance);
 
-  std::vector<const Node*> tests;
-  conjuncts(loop[1], tests);
+  std::vector<const Node*> tests = conjunctsOf(loop[1]);
   if (loosely)
     std::erase_if(tests,
                   [&](const Node* test) { return !attempt(header.body, [&] { return truth(*test); }); });

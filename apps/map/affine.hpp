@@ -48,6 +48,8 @@ class AffineReader {
  private:
   template <typename Read>
   auto attempt(const Scope& scope, const Read& read) -> std::optional<decltype(read())>;
+  template <typename Read>
+  auto onlyAt(const Set& points, const Read& read) -> decltype(read());
   Polynomial exact(const Node& node);
   Polynomial modular(const Node& node);
   Polynomial arithmetic(const Node& node);
@@ -60,7 +62,6 @@ class AffineReader {
   std::string factorFor(const Affine& invariant);
   void require(const Set& valid);
   void commit(const Set& reached);
-  long stepOf(const Node& loop, const Variable* variable) const;
 
   Model& model_;
   Arithmetic arithmetic_;

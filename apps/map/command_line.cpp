@@ -126,6 +126,8 @@ void CommandLine::noteOption(const std::string& word) {
     arithmetic.reordersFloats = word == positive;
   if (isOneOf(positive, " -ffast-math -Ofast ")) fusesMultiplyAdd = word == positive;
   if (word.starts_with("-ffp-contract=")) fusesMultiplyAdd = !word.ends_with("=off");
+  if (isOneOf(word, " -ffast-math -Ofast -fno-math-errno -fmath-errno "))
+    mathSetsErrno = word == "-fmath-errno";
   if (positive == "-fwrapv") arithmetic.wraps = word == positive;
   if (word == "-fno-strict-overflow") arithmetic.wraps = true;
   if (word.starts_with("-fsanitize=") && word != "-fsanitize=undefined") replacesMalloc = false;
@@ -133,7 +135,7 @@ void CommandLine::noteOption(const std::string& word) {
   if (isOneOf(word,
               " -m16 -m32 -mx32 -static -static-pie -nostdlib -ffreestanding -ftrapv -frounding-math "
               "-fsignaling-nans"
-              " -fsingle-precision-constant -mfpmath=387 -mfpmath=both -fopenacc -fms-extensions "
+              " -fsingle-precision-constant -mfpmath=387 -mfpmath=both -fopenacc "
               "-traditional-cpp -fno-builtin ") ||
       word.starts_with("-fpack-struct") || word.starts_with("-fsso-struct") ||
       word.starts_with("-fexec-charset")) {

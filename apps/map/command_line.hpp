@@ -43,7 +43,7 @@ struct CommandLine {
   std::vector<Argument> arguments;
   std::string compiler = "cc";
   bool wantsHelp = false, reports = false;
-  bool fusesMultiplyAdd = false;
+  bool fusesMultiplyAdd = false, mathSetsErrno = true;
   bool replacesMalloc = true;  // a sanitizer does that itself
   std::filesystem::path keptIn;
   MapOptions options;

@@ -4,7 +4,7 @@
 
 #include "apps/map/accesses.hpp"
 #include "apps/map/reductions.hpp"
-#include "apps/map/simplify.hpp"
+
 #include "apps/map/subscripts.hpp"
 
 namespace adsm::map {
@@ -121,9 +121,12 @@ class Extractor {
 }  // namespace
 
 void extract(Model& model, const Unit& unit, const Arithmetic& arithmetic) {
-  simplify(model.source);
   Extractor(model, unit, arithmetic).run();
   std::erase_if(model.statements, [](const Statement& statement) { return isEmpty(statement.domain); });
+  const auto neverRuns = [&](const Statement& statement) {
+    return isSubset(parametersOf(statement.domain) & contextOf(model), model.invalid);
+  };
+  if (std::ranges::any_of(model.statements, neverRuns)) throw Refusal{"has an index that wraps around"};
 }
 
 }  // namespace adsm::map

@@ -245,6 +245,14 @@ Affine operator*(const Affine& function, long factor) {
   return isl_pw_aff_scale_val(+function, +valueOf(factor));
 }
 
+Affine choose(const Set& condition, const Affine& ifTrue, const Affine& ifFalse) {
+  return isl_pw_aff_coalesce(isl_pw_aff_cond(isl_set_indicator_function(+condition), +ifTrue, +ifFalse));
+}
+
+Affine floorOf(const Affine& dividend, long divisor) {
+  return isl_pw_aff_floor(isl_pw_aff_scale_down_val(+dividend, +valueOf(divisor)));
+}
+
 Set lessOrEqual(const Affine& one, const Affine& other) {
   return isl_pw_aff_le_set(+one, +other);
 }

@@ -131,6 +131,8 @@ UnionMap operator-(const UnionMap& one, const UnionMap& other);
 Affine operator+(const Affine& one, const Affine& other);
 Affine operator-(const Affine& one, const Affine& other);
 Affine operator*(const Affine& function, long factor);
+Affine choose(const Set& condition, const Affine& ifTrue, const Affine& ifFalse);
+Affine floorOf(const Affine& dividend, long divisor);
 Set lessOrEqual(const Affine& one, const Affine& other);
 Set equal(const Affine& one, const Affine& other);
 Set between(const Affine& function, long least, long most);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "apps/map/syntax.hpp"
 
 namespace adsm::map {
@@ -8,5 +10,8 @@ namespace adsm::map {
 // statements, and `readsOldValue` says that it would read that value itself, if it ran again.
 bool isReadAfter(const Function& function, const Location& region, const Variable* variable,
                  bool readsOldValue);
+
+// The same, for one region.
+using Liveness = std::function<bool(const Variable*, bool readsOldValue)>;
 
 }  // namespace adsm::map

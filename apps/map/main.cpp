@@ -102,6 +102,7 @@ class Build {
     } catch (const Refusal& refusal) {
       report_ += fmt::format("{}: not mapped: {}\n", file.string(), refusal.reason);
     }
+    unit.readsErrno = unit.readsErrno && line_.mathSetsErrno;
     const MappedUnit mapped = mapUnit(unit, line_.options);
     report_ += mapped.report;
     if (mapped.regions.empty()) return;

@@ -12,7 +12,7 @@ endif
 
 adsm_map = executable('adsm-map',
   'accesses.cpp', 'affine.cpp', 'command_line.cpp', 'cuda.cpp', 'cursors.cpp', 'dependences.cpp', 'extract.cpp',
-  'host.cpp', 'isl.cpp', 'liveness.cpp', 'main.cpp', 'model.cpp', 'pivots.cpp', 'preprocessed.cpp', 'print_isl.cpp',
+  'host.cpp', 'isl.cpp', 'liveness.cpp', 'loop_syntax.cpp', 'main.cpp', 'model.cpp', 'pivots.cpp', 'preprocessed.cpp', 'print_isl.cpp',
   'print_source.cpp', 'privatise.cpp', 'reader.cpp', 'reductions.cpp', 'regions.cpp', 'schedule.cpp',
   'simplify.cpp', 'steps.cpp', 'subscripts.cpp', 'syntax.cpp', 'thread_code.cpp', 'tile_plan.cpp', 'tiles.cpp',
   link_with: layout_library, dependencies: [os, fmt, libclang, libclang_library, isl],

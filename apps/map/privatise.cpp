@@ -106,8 +106,6 @@ std::vector<Group> connected(const Group& users, const UnionMap& values) {
   return groups;
 }
 
-using Liveness = std::function<bool(const Variable*, bool)>;
-
 void privatiseScalar(Model& model, int array, const Liveness& isReadLater, std::set<std::string>& dead) {
   const Variable* variable = model.arrays[array].variable;
   DataFlow flow = dataFlowOf(model, array, false);

@@ -145,6 +145,8 @@ class Reader {
         return unsupported(std::move(node), "has a switch");
       case CXCursor_GCCAsmStmt: return unsupported(std::move(node), "has an asm statement");
       default:
+        if (textOf(node.at).starts_with("#pragma omp"))
+          function.unreadable = "is in a function that uses OpenMP";
         // A loop pragma, or an attribute such as fallthrough.
         if (cursor.kind == CXCursor_UnexposedStmt && node.children.size() == 1)
           return std::move(node.children[0]);
@@ -246,6 +248,10 @@ class Reader {
     node.kind = Kind::variable;
     node.variable = variableOf(target);
     if (node.variable->type.kind == Type::Kind::other) node.type = {};
+    const bool isFixed = node.type.isInteger() &&
+                         clang_isConstQualifiedType(clang_getCursorType(target)) != 0 &&
+                         clang_Cursor_hasAttrs(target) == 0;
+    if (isFixed) return evaluated(std::move(node), cursor);
     return node;
   }
 
@@ -278,20 +284,12 @@ class Reader {
       node.children[0].at = node.at;
       return std::move(node.children[0]);
     }
-    if (operation == CXUnaryOperator_Deref) return element(std::move(node));
+    if (operation == CXUnaryOperator_Deref) return dereferenced(std::move(node));
     if (operation == CXUnaryOperator_AddrOf && node[0].variable != nullptr)
       const_cast<Variable*>(node[0].variable)->escapes = true;
     if (operation > CXUnaryOperator_LNot || (node.isStep() && node.type.kind == Type::Kind::boolean))
       return unsupported(std::move(node), "has an operator that is not supported");
     return node;
-  }
-
-  static Node element(Node pointer) {
-    pointer.kind = Kind::subscript;
-    pointer.text.clear();
-    pointer.children.push_back(
-        {Kind::constant, {Type::Kind::integer, true, 4, 4}, {}, 0, nullptr, {}, pointer.at});
-    return pointer;
   }
 
   Node member(Node node, CXCursor field) {
@@ -301,6 +299,10 @@ class Reader {
         clang_Cursor_isAnonymousRecordDecl(clang_getCursorSemanticParent(field)) != 0 || name.empty()) {
       return unsupported(std::move(node), "uses a bit-field or an anonymous member");
     }
+    node.text = name;
+    node.value = clang_getCursorSemanticParent(field).kind == CXCursor_StructDecl
+                     ? clang_Cursor_getOffsetOfField(field) / 8
+                     : -1;
     if (node[0].kind == Kind::variable) {
       const Variable* parent = node[0].variable;
       const Variable*& known = members_[{parent, name}];
@@ -314,24 +316,7 @@ class Reader {
       node.variable = known;
       return node;
     }
-    if (clang_getCursorSemanticParent(field).kind != CXCursor_StructDecl)
-      return unsupported(std::move(node), "uses an array of unions");
-    if (node[0].type.isAddress()) {
-      const Type record = *node[0].type.element;
-      node.children = {element({Kind::subscript, record, {}, 0, nullptr, node.children, node.at})};
-    }
-    node.kind = Kind::field;
-    node.text = name;
-    node.value = clang_Cursor_getOffsetOfField(field) / 8;
-    if (node[0].kind != Kind::field) return node;
-    Node outer = std::move(node.children[0]);
-    return {Kind::field,
-            node.type,
-            outer.text + '_' + name,
-            outer.value + node.value,
-            nullptr,
-            std::move(outer.children),
-            node.at};
+    return asField(std::move(node));
   }
 
   Node call(Node node, CXCursor cursor) {
@@ -347,7 +332,13 @@ class Reader {
     static const std::set<std::string> environment = {
         "fesetround",      "fetestexcept", "feenableexcept",         "fesetenv",
         "fegetexceptflag", "feupdateenv",  "__builtin_ia32_ldmxcsr", "_mm_setcsr"};
-    unit_.readsErrno |= node.text == "__errno_location";
+    // As an argument, as in strerror(errno), it tells of some other call's failure.
+    errnoUses_ += static_cast<int>(node.text == "__errno_location");
+    for (const Node& argument : node.children)
+      errnoUses_ -= static_cast<int>(argument.kind == Kind::subscript &&
+                                     argument[0].is(Kind::call, "__errno_location") &&
+                                     node.text.starts_with("strerror"));
+    unit_.readsErrno = errnoUses_ != 0;
     unit_.usesFloatEnvironment |= environment.contains(node.text);
     unit_.functions.back().hasJumps |=
         node.text.find("setjmp") != std::string::npos || node.text == "getcontext";
@@ -358,6 +349,7 @@ class Reader {
   static constexpr const char* declarations = "declarations";
 
   Unit& unit_;
+  int errnoUses_ = 0;
   std::map<unsigned, Variable*> variables_;
   std::map<std::pair<const Variable*, std::string>, const Variable*> members_;
 };

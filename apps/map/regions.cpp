@@ -11,6 +11,7 @@
 #include "apps/map/preprocessed.hpp"
 #include "apps/map/print_source.hpp"
 #include "apps/map/privatise.hpp"
+#include "apps/map/simplify.hpp"
 
 namespace adsm::map {
 namespace {
@@ -65,7 +66,8 @@ class Finder {
  private:
   void visit(const Node& node, double budget) {
     if (node.kind == Kind::forLoop) return visitRun({&node, 1}, budget);
-    if (isLoop(node)) tell(node, {"is not a for loop"});
+    if (isLoop(node) && !(node.kind == Kind::doLoop && node[1].kind == Kind::constant && node[1].value == 0))
+      tell(node, {"is not a for loop"});
     if (node.kind != Kind::block) return visitInside(node, budget);
     for (auto first = node.children.begin(); first != node.children.end();) {
       if (first->kind != Kind::forLoop) {
@@ -92,8 +94,7 @@ class Finder {
   }
 
   void visitInside(const Node& node, double budget) {
-    // OpenMP has rules for the loops that it is given.
-    if (node.kind == Kind::unsupported && unit_.text.compare(node.at.begin, 1, "#") == 0)
+    if (unit_.text.compare(node.at.begin, 11, "#pragma omp") == 0)
       return tell(node, {"is an OpenMP construct"});
     for (const Node& child : node.children) visit(child, budget);
   }
@@ -136,6 +137,8 @@ class Finder {
   }
 
   void accept(Outcome outcome) {
+    // libclang visits some expressions twice, and one may hold statements.
+    if (!mapped_.regions.empty() && outcome.region.at.begin < mapped_.regions.back().at.end) return;
     for (const std::string& name : outcome.calleeOrder) {
       if (callees_.insert(name).second) mapped_.cuda += '\n' + outcome.callees.at(name);
     }
@@ -172,10 +175,12 @@ class Finder {
     at.end = run.back().at.end;
     Model model;
     model.source = {.kind = Kind::block, .children = {run.begin(), run.end()}, .at = at};
-    extract(model, unit_, options_.arithmetic);
-    privatise(model, [&](const Variable* variable, bool readsOldValue) {
+    const Liveness isReadLater = [&](const Variable* variable, bool readsOldValue) {
       return isReadAfter(*function_, at, variable, readsOldValue);
-    });
+    };
+    simplify(model.source, isReadLater);
+    extract(model, unit_, options_.arithmetic);
+    privatise(model, isReadLater);
     requireSomeSize(model);
     const Mapping mapping = schedule(model);
 
@@ -193,7 +198,7 @@ class Finder {
           writeCallee(model, *callee, options_.arithmetic);
     std::vector<const Variable*> counters;
     for (const Loop& loop : model.loops) {
-      if (std::ranges::count(counters, loop.counter) == 0 && isReadAfter(*function_, at, loop.counter, false))
+      if (std::ranges::count(counters, loop.counter) == 0 && isReadLater(loop.counter, false))
         counters.push_back(loop.counter);
     }
     outcome.region.host = writeHost(model, mapping, kernels, counters, name);

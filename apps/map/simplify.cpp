@@ -40,7 +40,7 @@ void replaceContinues(Node& body) {
 
 class Simplifier {
  public:
-  explicit Simplifier(const Node& region) {
+  Simplifier(const Node& region, const Liveness& isReadLater) : region_(region), isReadLater_(isReadLater) {
     region.forEach([&](const Node& node) { written_.insert(node.writtenVariable()); });
   }
 
@@ -85,7 +85,10 @@ class Simplifier {
       Node value = statement.children.back();
       if (value.kind == Kind::cast) value.text = "explicit";
       for (Node& later : rest) substitute(later, statement.writtenVariable(), value);
-      if (statement.kind == Kind::declaration) statement = {.at = statement.at};
+      const Variable* defined = statement.writtenVariable();
+      if (statement.kind == Kind::declaration ||
+          (defined->type.isAddress() && !isReadLater_(defined, false) && !isRead(defined, region_)))
+        statement = {.at = statement.at};
     }
   }
 
@@ -112,6 +115,12 @@ class Simplifier {
            !loads(statement.children.back());
   }
 
+  static bool isRead(const Variable* variable, const Node& node) {
+    if (node.is(Kind::assignment, "=") && node[0].variable == variable) return isRead(variable, node[1]);
+    return node.variable == variable ||
+           std::ranges::any_of(node.children, [&](const Node& child) { return isRead(variable, child); });
+  }
+
   static bool loads(const Node& node) {
     const auto anyLoads = [](const Node& parent) { return std::ranges::any_of(parent.children, loads); };
     if (node.is(Kind::unary, "&") && node[0].kind == Kind::subscript) return anyLoads(node[0]);
@@ -128,20 +137,21 @@ class Simplifier {
       return;
     }
     for (Node& child : node.children) substitute(child, variable, value);
-    if (node.kind != Kind::variable || node.children.empty() || node[0].kind == Kind::variable) return;
     // A member of what a replaced pointer points at is a field of an element.
-    node.kind = Kind::unsupported;
-    node.text = "uses a member through a pointer that the nest computes";
+    if (node.kind == Kind::variable && !node.children.empty() && node[0].variable != node.variable->parent)
+      node = asField(std::move(node));
   }
 
+  const Node& region_;
+  const Liveness& isReadLater_;
   std::set<const Variable*> written_;
   std::vector<const Variable*> counters_;
 };
 
 }  // namespace
 
-void simplify(Node& region) {
-  Simplifier(region).visit(region);
+void simplify(Node& region, const Liveness& isReadLater) {
+  Simplifier(region, isReadLater).visit(region);
 }
 
 bool hasJump(const Node& statement, const char* jump) {

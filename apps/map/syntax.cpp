@@ -45,6 +45,32 @@ bool Node::has(Kind wanted) const {
   return any([&](const Node& node) { return node.kind == wanted; });
 }
 
+Node dereferenced(Node node) {
+  node.kind = Node::Kind::subscript;
+  node.text.clear();
+  node.children.push_back(
+      {Node::Kind::constant, {Type::Kind::integer, true, 4, 4}, {}, 0, nullptr, {}, node.at});
+  return node;
+}
+
+Node asField(Node member) {
+  member.kind = Node::Kind::field;
+  member.variable = nullptr;
+  if (member.value < 0) {
+    member.kind = Node::Kind::unsupported;
+    member.text = "uses an array of unions";
+  } else if (member[0].type.isAddress()) {
+    member.children = {
+        dereferenced({.type = *member[0].type.element, .children = member.children, .at = member.at})};
+  } else if (member[0].kind == Node::Kind::field) {
+    Node outer = std::move(member.children[0]);
+    member.text.insert(0, outer.text + '_');
+    member.value += outer.value;
+    member.children = std::move(outer.children);
+  }
+  return member;
+}
+
 const Function* Unit::find(const std::string& name) const {
   const auto found = std::ranges::find(functions, name, &Function::name);
   return found != functions.end() ? &*found : nullptr;

@@ -48,8 +48,8 @@ struct Variable {
 struct Node {
   enum class Kind : std::uint8_t {
     constant,  // `value`, or `text` if it is floating
-    variable,
-    unary,  // `text` is the operator
+    variable,  // a member has its parent as a child, and `text` and `value` as a field would
+    unary,     // `text` is the operator
     postfix,
     binary,
     assignment,
@@ -83,7 +83,9 @@ struct Node {
     return (kind == Kind::unary || kind == Kind::postfix) && (text == "++" || text == "--");
   }
   bool modifiesFirstChild() const { return kind == Kind::assignment || isStep(); }
-  const Node& withoutCasts() const { return kind == Kind::cast ? children[0].withoutCasts() : *this; }
+  const Node& withoutConversions() const {
+    return is(Kind::cast, "") ? children[0].withoutConversions() : *this;
+  }
   // The variable that this very node declares, assigns or steps, if any.
   const Variable* writtenVariable() const;
   bool sameAs(const Node& other) const;
@@ -106,6 +108,10 @@ struct Node {
   bool writes(const Variable* wanted) const;
   bool has(Kind wanted) const;
 };
+
+// Given the operand as its child, and all else set.
+Node dereferenced(Node node);
+Node asField(Node member);  // a `value` of -1 stands for a union's member
 
 struct Function {
   std::string name;

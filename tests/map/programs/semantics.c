@@ -168,6 +168,25 @@ static void shortestPaths(int n, int (*d)[n]) {
     if (d[i][k] + d[k][j] < d[i][j]) d[i][j] = (d[i][k] + d[k][j]) / 4;
 }
 
+static const int tile = 8;
+static void olderStyles(size_t n, struct Body* bodies) {
+  size_t i, j, start;
+  double* row;
+  for (start = 0; start < n; start += tile) /* mapped: */
+    for (i = start; i < n && i < start + tile; i++) {
+      struct Body* body = &bodies[i];
+      row = b + i * n;
+      for (j = 0; j < n; j++) row[j] = a[j > 0 ? j - 1 : 0] + body->inner.v;
+    }
+  a[0] = 0;
+  for (i = 0; i < n; i++) { /* mapped: */
+    for (j = 0; grid[i][j] != 100 && j < 9; j++) {}
+    whole[i] = j;
+  }
+  a[1] = 0;
+  for (int k = 0; k < 300; k++) a[k] = b[(unsigned char)k]; /* not mapped: it has an index that wraps around */
+}
+
 static void statementPositions(int n) {
   if (n > 5) for (int i = 0; i < n; ++i) a[i] = 1; else a[0] = 2; /* mapped: */
   switch (n) {
@@ -199,6 +218,7 @@ int main(void) {
   scratch(N, grid), show("scratch", 0);
   wavefront(N), show("wavefront", 0);
   shortestPaths(12, (int(*)[12])whole), show("paths", 0);
+  olderStyles(N - 3, bodies), show("older styles", 0);
   statementPositions(N), show("positions", 0);
   return 0;
 }
