@@ -210,7 +210,8 @@ std::size_t Habit::cheapest(std::span<const LaunchPlan> plans,
 std::size_t Habit::choose(std::span<const LaunchPlan> plans,
                           const std::function<double(const LaunchPlan&)>& gather, double spent) {
   const double cycle = spent - std::exchange(spent_, spent), cycleBefore = std::exchange(cycle_, cycle);
-  const bool review = std::has_single_bit(++launches_) && launches_ >= settledUntil_;
+  ++launches_;
+  const bool review = std::has_single_bit(launches_) && launches_ >= settledUntil_;
   if (plans.size() == 1 || (!review && !onTrial_)) return current_;
 
   const bool gained = cycle < clearGain * cycleBefore, lost = cycleBefore < clearGain * cycle;

@@ -53,6 +53,7 @@ holds() { awk "BEGIN { exit !($1) }" || { echo "not so: $1" && false; }; }
   # Three arrays of 16 MiB at 3000 GB/s take 16.8 µs, and a kernel starts in 2. The first call takes 10 or so.
   ADSM_DEVICES=virtual:1 run -0 --separate-stderr "$step_time" vector_add $((1 << 22)) 1
   holds "$output > 18.7e-6 && $output < 19.8e-6"
+  # shellcheck disable=SC2154 # bats sets it
   [[ $stderr == *'are modelled'* ]]
 }
 
