@@ -18,4 +18,7 @@ if not meson.is_subproject()
   subdir('examples')
   subdir('kernels')
   subdir('bench')
+  if mpi.found()
+    subdir('ga')
+  endif
 endif

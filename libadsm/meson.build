@@ -27,3 +27,4 @@ subdir('cudart/shim')
 if has_opencl
   subdir('opencl/icd')
 endif
+subdir('ga')

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <climits>
 #include <cstdint>
 #include <ctime>
@@ -29,6 +30,17 @@ inline bool sleepWhile(const std::atomic<std::uint32_t>& word, std::uint32_t val
 
 inline void wakeAll(const std::atomic<std::uint32_t>& word) {
   syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+// For a word in memory that processes share. The nap may end early.
+inline void napWhile(const std::atomic<std::uint32_t>& word, std::uint32_t value,
+                     std::chrono::nanoseconds most) {
+  const timespec time{most / std::chrono::seconds(1), (most % std::chrono::seconds(1)).count()};
+  syscall(SYS_futex, &word, FUTEX_WAIT, value, &time);
+}
+
+inline void wakeNappers(const std::atomic<std::uint32_t>& word) {
+  syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX);
 }
 
 // glibc records the owner of every kind of mutex.

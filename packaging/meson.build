@@ -13,6 +13,12 @@ package = {'version': meson.project_version(), 'includedir': get_option('include
 configure_file(input: 'adsm.pc.in', output: 'adsm.pc', configuration: package,
                install_dir: get_option('libdir') / 'pkgconfig')
 
+if mpi.found()
+  install_subdir(meson.project_source_root() / 'include/adsm-ga', install_dir: get_option('includedir'))
+  configure_file(input: 'adsm-ga.pc.in', output: 'adsm-ga.pc', configuration: package + {'mpi': mpi.name()},
+                 install_dir: get_option('libdir') / 'pkgconfig')
+endif
+
 cmake_folder = get_option('libdir') / 'cmake/adsm'
 configure_file(input: 'adsmConfig.cmake.in', output: 'adsmConfig.cmake', configuration: package,
                install_dir: cmake_folder)

@@ -25,4 +25,5 @@ endif
 if has_opencl
   subdir('opencl')
 endif
+subdir('ga')
 subdir('packaging')

@@ -9,7 +9,8 @@ declare -A packages=(
   [map]='libclang-19-dev libisl-dev'
   [opencl]='clang-19 libclc-19 libclc-19-dev opencl-c-headers'
   [test]='libgtest-dev libgmock-dev librapidcheck-dev clang-19|clang bats gdb python3 cmake make git jq dpkg-dev
-          chromium|chromium-browser ocl-icd-opencl-dev pocl-opencl-icd clinfo clpeak python3-pyopencl'
+          chromium|chromium-browser ocl-icd-opencl-dev pocl-opencl-icd clinfo clpeak python3-pyopencl
+          libglobalarrays-dev libarmci-mpi-dev libscalapack-openmpi-dev'
   [experiments]='gnuplot-nox|gnuplot jq'
   [lint]='clang-format-19 clang-tidy-19 shellcheck'
   [package]='dpkg-dev git'

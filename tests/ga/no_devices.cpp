@@ -1,0 +1,3 @@
+#include "tests/ga/devices.hpp"
+
+void adsm::test::sendToDevices(void*, long) {}
