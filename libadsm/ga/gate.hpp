@@ -68,10 +68,17 @@ struct alignas(64) Doorbell {
   std::atomic<std::uint32_t> attendants = 0;  // the program's threads that are serving while they wait
 };
 
-inline constexpr int mostArrays = 32768;
+// Counts one rank's signals to another, for barriers.
+struct Signal {
+  std::atomic<std::uint32_t> count = 0;
+  std::atomic<bool> isAwaitedAsleep = false;
+};
+
+inline constexpr int mostArrays = 32768, mostNeighbours = 4096;
 
 struct Lobby {
   Doorbell doorbell;
+  std::array<Signal, mostNeighbours> signals;  // by the sender's place on the node
   std::array<Gate, mostArrays> gates;
 };
 

@@ -57,6 +57,9 @@ void Group::sync() const {
   post.fence();
   for (Segment* segment : world().liveSegments) segment->lend();
   if (size() == 1) return;
+  // The program's own messages may need MPI to be called meanwhile.
+  if (world().node.isWholeWorld() && post.everyRankHasAServer())
+    return world().node.barrier(members, [&] { post.progress(); });
   MPI_Request request = MPI_REQUEST_NULL;
   PMPI_Ibarrier(communicator, &request);
   post.wait(request, std::chrono::milliseconds(5));

@@ -14,7 +14,7 @@ ga_kernels = custom_target(input: 'kernels.cu', output: 'kernels.o', depfile: 'k
 ga_hot_paths = static_library('ga_hot_paths',
   'api/access.cpp', 'array.cpp', 'distribution.cpp', 'host_loops.cpp', 'shape.cpp', 'transfer.cpp',
   include_directories: ga_includes, dependencies: mpi, override_options: 'optimization=2',
-  cpp_args: no_mpi_bindings + ['-ffp-contract=off', '-fwrapv'] + cpp.get_supported_arguments('-fvect-cost-model=dynamic'))
+  cpp_args: no_mpi_bindings + ['-ffp-contract=off', '-fwrapv', '-ftree-vectorize'])
 
 # The rest spends its time in MPI, in adsm and in those, so it is built for a quick compile.
 ga_library = shared_library('adsm-ga',

@@ -3,7 +3,8 @@
 
 #include <mpi.h>
 
-#include <algorithm>
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "libadsm/ga/gate.hpp"
@@ -19,14 +20,25 @@ class Node {
 
   Lobby& own() const { return *own_; }
   Lobby* lobbyOf(int rank) const { return lobbies_[rank]; }  // null for a rank of another node
-  bool isWholeWorld() const { return std::ranges::count(lobbies_, nullptr) == 0; }
+  bool isWholeWorld() const { return isWholeWorld_; }
+
+  // Among ranks of this node. Waiting ranks sleep, so they may outnumber the cores; they call `meanwhile` now
+  // and then.
+  void barrier(std::span<const int> ranks, const std::function<void()>& meanwhile);
 
  private:
+  void signal(int rank) const;
+  void await(int rank, const std::function<void()>& meanwhile);
   bool shareLobbies(MPI_Comm neighbours, const std::vector<int>& ranks);
 
   MPI_Win window_ = MPI_WIN_NULL;
   Lobby* own_ = nullptr;
   std::vector<Lobby*> lobbies_;
+  int rank_;
+  bool isWholeWorld_ = false;
+  std::vector<int> places_;  // on the node
+  std::vector<std::uint32_t> awaited_;
+  Clock::duration spin_{};
 };
 
 int rankIn(MPI_Comm communicator);

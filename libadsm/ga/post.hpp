@@ -52,6 +52,7 @@ class Post {
   void wait(MPI_Request& request, Clock::duration awake);
   // For a call that returns with messages in flight.
   void noteAbandoned(int change) { inFlight_ += change; }
+  bool progress();  // true if it served something
   bool everyRankHasAServer() const { return everyRankHasAServer_; }
   // A rank with no server thread serves in each of its calls.
   void attend() {
@@ -73,7 +74,6 @@ class Post {
   void sendAndForget(int rank, Tag tag, Staging staging, long bytes);
   void flush();
 
-  bool progress();
   void reapSent();
   void serveBatch(int origin, long bytes);
   void serve(int origin, const Command& command, Offsets list, std::byte* payload);

@@ -76,7 +76,6 @@ void Post::runServer() {
   }
 }
 
-// True if it served something.
 bool Post::progress() {
   flush();
   if (inFlight_ != 0) reapSent();
