@@ -343,6 +343,7 @@ void copy(const Pitched& destination, const Pitched& source, const Extent& shape
   }
   if (byHost) {
     session.lock().unlock();
+    const driver::clock::InProgram asItsOwnMemcpy;
     forEachRow(extent, [&](std::size_t slice, std::size_t row) {
       std::memmove(rowOf(to.layout, slice, row), rowOf(from.layout, slice, row), extent.width);
     });
@@ -368,6 +369,7 @@ void fill(const Pitched& destination, std::uint8_t value, const Extent& shape, C
   }
   if (to.onHost()) {
     waitForStream(session, handle);
+    const driver::clock::InProgram asItsOwnMemset;
     forEachRow(extent, [&](std::size_t slice, std::size_t row) {
       std::memset(rowOf(to.layout, slice, row), value, extent.width);
     });
