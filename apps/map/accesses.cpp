@@ -1,5 +1,7 @@
 #include "apps/map/accesses.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "apps/map/loop_syntax.hpp"
@@ -236,7 +238,7 @@ int AccessScanner::arrayFor(const Node& use) {
     if (level.bytes != 0) {
       stride.constant = level.bytes / array.element.bytes;
     } else {
-      stride.factors = {reader_.parameterFor("(sizeof " + row + " / sizeof " + element + ')',
+      stride.factors = {reader_.parameterFor(fmt::format("(sizeof {} / sizeof {})", row, element),
                                              variable->name + "_stride", {Type::Kind::integer, true, 8, 8})};
     }
   }

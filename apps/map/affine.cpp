@@ -58,7 +58,7 @@ Polynomial operator+(Polynomial sum, const Polynomial& other) {
 
 AffineReader::AffineReader(Model& model, const Arithmetic& arithmetic)
     : model_(model), arithmetic_(arithmetic), finite_(parametersOf(universe(0))) {
-  model.invalid = finite_ - finite_;
+  model.invalid = noneOf(finite_);
   model.source.forEach([&](const Node& node) { written_.insert(node.writtenVariable()); });
 }
 
@@ -112,7 +112,7 @@ Affine AffineReader::productOf(const std::vector<std::string>& factors, const Af
 template <typename Read>
 auto AffineReader::attempt(const Scope& scope, const Read& read) -> std::optional<decltype(read())> {
   scope_ = scope;
-  invalid_ = scope.where - scope.where;
+  invalid_ = noneOf(scope.where);
   pending_.clear();
   const auto before = std::tuple(model_.inputs, model_.names, model_.preconditions, factors_);
   try {

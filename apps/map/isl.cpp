@@ -245,6 +245,15 @@ Affine operator*(const Affine& function, long factor) {
   return isl_pw_aff_scale_val(+function, +valueOf(factor));
 }
 
+bool hasFewerThan(const Set& values, long count) {
+  const Set distances = isl_map_deltas(isl_map_from_domain_and_range(+values, +values));
+  return isSubset(distances, between(counter(1, 0), 2 - count, count - 2));
+}
+
+Set noneOf(const Set& set) {
+  return isl_set_empty(isl_set_get_space(set));
+}
+
 Affine choose(const Set& condition, const Affine& ifTrue, const Affine& ifFalse) {
   return isl_pw_aff_coalesce(isl_pw_aff_cond(isl_set_indicator_function(+condition), +ifTrue, +ifFalse));
 }

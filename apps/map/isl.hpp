@@ -49,6 +49,7 @@ class Owned {
   T* object_ = nullptr;
 };
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define ADSM_OWNED(Name, type) using Name = Owned<isl_##type, isl_##type##_copy, isl_##type##_free>
 ADSM_OWNED(Value, val);
 ADSM_OWNED(Id, id);
@@ -131,6 +132,9 @@ UnionMap operator-(const UnionMap& one, const UnionMap& other);
 Affine operator+(const Affine& one, const Affine& other);
 Affine operator-(const Affine& one, const Affine& other);
 Affine operator*(const Affine& function, long factor);
+// Whether integers span fewer values than that, whatever the parameters.
+bool hasFewerThan(const Set& values, long count);
+Set noneOf(const Set& set);
 Affine choose(const Set& condition, const Affine& ifTrue, const Affine& ifFalse);
 Affine floorOf(const Affine& dividend, long divisor);
 Set lessOrEqual(const Affine& one, const Affine& other);

@@ -35,7 +35,7 @@ Set instancesIn(const UnionMap& map, const Statement& statement) {
   for (const Set& set : setsOf(all)) {
     if (isl_set_get_tuple_name(set) == statement.name) return isl_set_reset_tuple_id(+set);
   }
-  return statement.domain - statement.domain;
+  return noneOf(statement.domain);
 }
 
 using Group = std::vector<Statement*>;

@@ -21,6 +21,7 @@ using Run = std::span<const Node>;
 
 // Even the run-time check would cost more than a nest this small.
 constexpr long fewestIterations = 8;
+constexpr int heavy = 100;  // a statement with a loop of its own
 // Scheduling takes more than linear time in the number of statements.
 constexpr std::size_t mostNestsTogether = 8;
 
@@ -39,13 +40,10 @@ struct Outcome {
 
 void requireSomeSize(const Model& model) {
   for (const Statement& statement : model.statements) {
-    const Set all = isl_set_project_out_all_params(+statement.domain);
-    if (weightOf(statement) > 100 || !holds(isl_set_is_bounded(all))) return;
-    for (int level = 0; level < statement.depth(); ++level) {
-      const Set steps = isl_set_project_out_all_params(+statement.loops[level]->steps);
-      if (!isSubset(steps, between(counter(1, 0), 0, (fewestIterations >> (statement.depth() - 1)) - 1)))
-        return;
-    }
+    const auto isShort = [&](const Loop* loop) {
+      return hasFewerThan(loop->steps, (fewestIterations >> (statement.depth() - 1)) + 1);
+    };
+    if (weightOf(statement) > heavy || !std::ranges::all_of(statement.loops, isShort)) return;
   }
   throw Refusal{model.statements.empty() ? "has no effect" : "has too few iterations"};
 }

@@ -164,6 +164,47 @@ void findThreadVariables(Model& model, const Mapping& mapping) {
   }
 }
 
+// Whether the program has an array that these outer loops all run over.
+bool spansAnArray(const Model& model, const Statement& statement, int loops) {
+  return std::ranges::any_of(statement.accesses, [&](const Access& access) {
+    for (int level = 0; level < loops; ++level) {
+      const auto follows = [&](const Affine& subscript) {
+        return holds(isl_pw_aff_involves_dims(subscript, isl_dim_in, level, 1));
+      };
+      if (std::ranges::none_of(access.subscripts, follows)) return false;
+    }
+    return model.arrays[access.array].storage == Array::Storage::program;
+  });
+}
+
+// A scalar for each pair of bodies, say, would need far more memory than the program's own arrays. With one
+// copy for all iterations of its innermost loop it needs less, and that loop is no longer parallel. False if
+// none is so large.
+bool shrinkTemporaries(Model& model) {
+  bool shrunk = false;
+  for (int index = 0; index < std::ssize(model.arrays); ++index) {
+    Array& array = model.arrays[index];
+    const auto isModest = [&](const Statement& user) {
+      return std::ranges::count(user.accesses, index, &Access::array) != 0 &&
+             spansAnArray(model, user, array.privateAxes);
+    };
+    if (array.storage != Array::Storage::temporary || !array.strides.empty() || array.privateAxes < 2 ||
+        std::ranges::any_of(model.statements, isModest))
+      continue;
+    shrunk = true;
+    --array.privateAxes;
+    for (Statement& statement : model.statements) {
+      for (Access& access : statement.accesses) {
+        if (access.array == index) access.subscripts.pop_back();
+      }
+    }
+  }
+  for (Array& array : model.arrays) {
+    if (shrunk && array.storage == Array::Storage::thread) array.storage = Array::Storage::temporary;
+  }
+  return shrunk;
+}
+
 }  // namespace
 
 UnionMap Kernel::launchOf() const {
@@ -212,6 +253,11 @@ Mapping schedule(Model& model) {
   }
   requireParallelism(model, mapping);
   findThreadVariables(model, mapping);
+  while (shrinkTemporaries(model)) {
+    mapping = mapWithReductions(model);
+    requireParallelism(model, mapping);
+    findThreadVariables(model, mapping);
+  }
   return mapping;
 }
 

@@ -94,7 +94,10 @@ void arrangeAxes(const Model& model, std::vector<Part>& parts) {
   // Values with gaps between them would leave threads idle.
   const Set points = pointsOf(valuesOf(parts, true));
   for (std::size_t axis = 0; axis < parts[0].axes.size(); ++axis) {
-    const Value stride = isl_set_get_stride(points, static_cast<int>(parts[0].host.size() + axis));
+    const int position = static_cast<int>(parts[0].host.size() + axis);
+    const Set outer = isl_set_coalesce(
+        isl_set_project_out(+points, isl_dim_set, position + 1, countersOf(points) - position - 1));
+    const Value stride = isl_set_get_stride(outer, position);
     if (holds(isl_val_is_one(stride))) continue;
     for (Part& part : parts)
       part.axes[axis] = isl_pw_aff_floor(isl_pw_aff_scale_down_val(+part.axes[axis], +stride));
@@ -196,33 +199,51 @@ class TreeCutter {
   }
 
   // A loop around sweeps that are fully parallel cannot be improved on, and isl would search long for a skew.
+  // Parallel loops around it, as over a batch, move inside. A short loop in it, as over colours, stays on the
+  // host too.
   std::optional<Step> asTimeLoop(std::vector<Part> nest, const UnionMap& all) {
+    constexpr long fewSteps = 8;
     const auto depthOf = [](const Part& part) { return part.statement->depth(); };
-    const int deepest = depthOf(std::ranges::max(nest, {}, depthOf));
-    if (deepest < 2) return std::nullopt;
-    const UnionMap dependences = among(all, instancesOf(nest));
-    const auto alongLevel = [&](std::vector<Part> parts, int level) {
-      std::erase_if(parts, [&](const Part& part) { return depthOf(part) < (level == 0 ? 0 : deepest); });
+    const Statement& deepest = *std::ranges::max(nest, {}, depthOf).statement;
+    UnionMap dependences = among(all, instancesOf(nest));
+    const auto along = [&](std::vector<Part> parts, int level) {
       for (Part& part : parts)
         part.host.push_back(counter(depthOf(part), level) *
                             (part.statement->loops[level]->step > 0 ? 1 : -1));
       return parts;
     };
-    // A loop that no dependence crosses may come outermost, which saves launches.
-    for (int level = 0; level < deepest; ++level) {
-      const std::vector<Part> parts = alongLevel(nest, level);
+    std::vector<Part> sweeps = nest;
+    std::erase_if(sweeps, [&](const Part& part) { return depthOf(part) < deepest.depth(); });
+    const auto isCrossed = [&](const std::vector<Part>& parts, int level) {
       const UnionMap inside = among(dependences, instancesOf(parts));
-      if (isSubset(inside, pairsWithEqual(inside, valuesOf(parts, false)))) return std::nullopt;
+      return !isSubset(inside, pairsWithEqual(inside, valuesOf(along(parts, level), false)));
+    };
+    const auto isAroundAll = [&](int level) {
+      return level + 1 < deepest.depth() && std::ranges::all_of(nest, [&](const Part& part) {
+               return depthOf(part) > level && part.statement->loops[level] == deepest.loops[level];
+             });
+    };
+    int level = 0;
+    while (isAroundAll(level) && !isCrossed(nest, level)) ++level;
+    if (!isAroundAll(level)) return std::nullopt;
+    // A loop that no dependence crosses may come outermost, which saves launches.
+    for (int inner = level + 1; inner < deepest.depth(); ++inner) {
+      if (!isCrossed(sweeps, inner)) return std::nullopt;
     }
-    nest = alongLevel(nest, 0);
-    const UnionMap inside = pairsWithEqual(dependences, valuesOf(nest, false));
-    for (const Part& part : nest) {
-      if (depthOf(part) == deepest && !isEmpty(among(inside, instancesOf(*part.statement))))
+    const auto isParallel = [&](const Part& sweep) {
+      return isEmpty(among(dependences, instancesOf(*sweep.statement)));
+    };
+    for (;; ++level) {
+      nest = along(nest, level);
+      dependences = pairsWithEqual(dependences, valuesOf(nest, false));
+      if (std::ranges::all_of(sweeps, isParallel)) break;
+      if (!isAroundAll(level + 1) || !hasFewerThan(deepest.loops[level + 1]->steps, fewSteps))
         return std::nullopt;
     }
-    Step body = schedule(nest, inside);
-    if (body.hasLoop() || body.isSerial()) return std::nullopt;
-    return Step{{}, {std::move(body)}, true};
+    Step step = schedule(nest, dependences);
+    if (step.hasLoop() || step.isSerial()) return std::nullopt;
+    for (std::size_t loops = nest[0].host.size(); loops != 0; --loops) step = Step{{}, {step}, true};
+    return step;
   }
 
   Step cut(const ScheduleNode& node, int member, const std::vector<Part>& parts,

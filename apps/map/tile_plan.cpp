@@ -13,10 +13,7 @@ bool isPoint(const Set& set) {
 }
 
 bool isShort(const Set& values) {
-  const Set all = isl_set_project_out_all_params(+values);
-  if (!holds(isl_set_is_bounded(all))) return false;
-  const Set distances = isl_map_deltas(isl_map_from_domain_and_range(+all, +all));
-  return isSubset(distances, between(counter(1, 0), -leastExtent + 2, leastExtent - 2));
+  return hasFewerThan(values, leastExtent);
 }
 
 // The loop that the thread runs for this statement, if it runs just one.
@@ -25,7 +22,8 @@ int onlyLoop(const Set& instances, const Statement& statement) {
   for (int level = 0; level < depth; ++level) {
     if (isPoint(isl_set_project_out(+instances, isl_dim_set, level + 1, depth - level - 1))) continue;
     const Loop& loop = *statement.loops[level];
-    const bool suits = loop.step == 1 && !isShort(loop.steps) &&
+    const bool suits = loop.step == 1 &&
+                       !isShort(isl_map_range(+relation(instances, {counter(depth, level)}))) &&
                        isPoint(instances & equal(counter(depth, level), parameter(depth, stepId)));
     return suits ? level : -1;
   }

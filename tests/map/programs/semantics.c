@@ -187,6 +187,28 @@ static void olderStyles(size_t n, struct Body* bodies) {
   for (int k = 0; k < 300; k++) a[k] = b[(unsigned char)k]; /* not mapped: it has an index that wraps around */
 }
 
+static void timeLoops(int batch, int n) {
+  FOR(q, batch) FOR(t, 3) { /* t on the host; q, i on threads */
+    FOR(i, n) b[q * 2 * n + i] = a[q * 2 * n + i] + a[q * 2 * n + i + 1];
+    FOR(i, n) a[q * 2 * n + i] = b[q * 2 * n + i] / 3;
+  }
+  a[0] = 0;
+  FOR(t, batch) FOR(colour, 2) /* t, colour on the host */
+    for (int i = 1; i < n - 1; ++i)
+      for (int j = 1 + (i + colour) % 2; j < n - 1; j += 2) grid[i][j] = (grid[i - 1][j] + grid[i + 1][j] + grid[i][j - 1] + grid[i][j + 1]) / 4;
+}
+
+static void nearest(int points, int centres, int n) {
+  FOR(i, points) { /* (i on threads) */
+    double best = 1e9;
+    FOR(j, centres) {
+      double distance = 0;
+      FOR(k, n) distance += fabs(a[i * n + k] - b[j * n + k]);
+      if (distance < best) best = distance, whole[i] = j;
+    }
+  }
+}
+
 static void statementPositions(int n) {
   if (n > 5) for (int i = 0; i < n; ++i) a[i] = 1; else a[0] = 2; /* mapped: */
   switch (n) {
@@ -219,6 +241,8 @@ int main(void) {
   wavefront(N), show("wavefront", 0);
   shortestPaths(12, (int(*)[12])whole), show("paths", 0);
   olderStyles(N - 3, bodies), show("older styles", 0);
+  timeLoops(3, N), show("time loops", 0);
+  nearest(70, 5, 20), show("nearest", 0);
   statementPositions(N), show("positions", 0);
   return 0;
 }
