@@ -122,6 +122,16 @@ PLAIN_TEST(Model, APeerCopyTakesThePeerLink) {
   EXPECT_TIME(took(start, {one.stream}), 5 + 100);
 }
 
+PLAIN_TEST(Model, TheDriverTellsOfTheProfilesMemoryAndOfAFastPeerLink) {
+  model({{"peer_gb_per_s", 300}});
+  EXPECT_EQ(2e3 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8,
+            100e9);
+  int atomics = 0;
+  ok(cu().DeviceGetP2PAttribute(&atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, 0, 1));
+  EXPECT_EQ(atomics, 1);
+}
+
 PLAIN_TEST(Model, WithoutPeerAccessACopyGoesDownAndUp) {
   model({{"peer_access", 0}});
   const Link one(0), other(1);
