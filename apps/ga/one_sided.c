@@ -28,9 +28,9 @@ static double timeOf(int verb, int array, int64_t lo[], int64_t hi[], double* bu
   return best * 1e6;
 }
 
-/* The patch is nearly square. A strided one has half of each row. */
+/* A contiguous patch is one row. A strided one is nearly square, and has half of each of its rows. */
 static void measure(int64_t elements, int isStrided, double* buffer) {
-  int64_t columns = 1;
+  int64_t columns = isStrided ? 1 : elements;
   while (columns * columns < elements) columns *= 2;
   const int64_t rows = elements / columns;
   int64_t dims[] = {2 * rows, isStrided ? 2 * columns : columns}, map[] = {0, rows, 0}, blocks[] = {2, 1};

@@ -19,7 +19,7 @@ void together(Blocking blocking, NonBlocking nonBlocking, Arguments... arguments
     return static_cast<void>(blocking(arguments...));
   MPI_Request request = MPI_REQUEST_NULL;
   nonBlocking(arguments..., &request);
-  post.wait(request, std::chrono::milliseconds(5));
+  post.wait(request, Post::Awaited::collective);
 }
 
 MPI_Datatype datatypeOf(Type type) {
@@ -62,7 +62,7 @@ void Group::sync() const {
     return world().node.barrier(members, [&] { post.progress(); });
   MPI_Request request = MPI_REQUEST_NULL;
   PMPI_Ibarrier(communicator, &request);
-  post.wait(request, std::chrono::milliseconds(5));
+  post.wait(request, Post::Awaited::collective);
 }
 
 void Group::broadcast(void* buffer, int bytes, int root) const {

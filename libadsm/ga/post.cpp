@@ -13,7 +13,6 @@ constexpr long largestInline = batchBytes - sizeof(Command);
 constexpr long mostUnfencedBytes = 8 << 20;  // bounds what piles up at a busy owner
 constexpr std::size_t mostInFlight = 64, mostStagedInFlight = 4;
 constexpr auto burstGap = 50us;  // writes that follow each other this closely share a message
-constexpr auto transferPatience = 200ms;
 
 }  // namespace
 
@@ -35,7 +34,7 @@ void Post::request(int rank, int array, const Action& action, const Shape& shape
       }
       data = message.staging.data();
     }
-    const bool holdsMuch = message.staging.data() != nullptr && part.bytes() > Staging::usualBytes / 2;
+    const bool holdsMuch = message.staging.data() != nullptr && part.bytes() > Staging::usualBytes / 8;
     submit(rank, command, {}, data, std::move(message), pending);
     const std::size_t most = holdsMuch ? mostStagedInFlight : mostInFlight;
     if (pending.messages.size() > most) finish(pending, most - most / 2);
@@ -144,13 +143,21 @@ void Post::fence() {
   finish(pending);
 }
 
-void Post::wait(MPI_Request& request, Clock::duration awake) {
+// Every test of a request may give the processor away, so what is unlikely to have happened is seldom tested.
+void Post::wait(MPI_Request& request, Awaited awaited) {
+  constexpr unsigned seldom = 8;
   Doorbell& doorbell = node_.own().doorbell;
+  flush();
   ++doorbell.attendants;
-  Patience patience(awake);
-  for (int isDone = 0; PMPI_Test(&request, &isDone, MPI_STATUS_IGNORE), isDone == 0;) {
-    if (progress() || inFlight_ != 0) patience.renew();
-    patience.pause();
+  Patience patience(awaited == Awaited::transfer ? 200ms : 5ms);
+  int isDone = 0;
+  for (unsigned turn = 0; isDone == 0; ++turn) {
+    const bool isRareTurn = turn % seldom == seldom - 1;
+    const bool expectsRequests = doorbell.rung != answered_ || Clock::now() - lastServed_.load() < 1ms;
+    if (awaited == Awaited::transfer || !expectsRequests || isRareTurn)
+      PMPI_Test(&request, &isDone, MPI_STATUS_IGNORE);
+    if (isDone == 0 && (expectsRequests || isRareTurn) && (progress() || inFlight_ != 0)) patience.renew();
+    if (isRareTurn && isDone == 0) patience.pause();
   }
   if (--doorbell.attendants == 0 && doorbell.rung != answered_) os::wakeNappers(doorbell.rung);
 }
@@ -158,7 +165,7 @@ void Post::wait(MPI_Request& request, Clock::duration awake) {
 void Post::finish(Pending& pending, std::size_t leaving) {
   const auto finished = pending.messages.end() - static_cast<long>(leaving);
   for (Pending::Message& message : std::span(pending.messages.begin(), finished)) {
-    wait(message.request, transferPatience);
+    wait(message.request, Awaited::transfer);
     if (message.onArrival) message.onArrival(message.staging.data());
   }
   pending.messages.erase(pending.messages.begin(), finished);

@@ -49,7 +49,8 @@ class Post {
   void finish(Pending& pending, std::size_t leaving = 0);
   bool tryToFinish(Pending& pending);
   void fence();  // waits until this rank's writes have been served
-  void wait(MPI_Request& request, Clock::duration awake);
+  enum class Awaited : std::uint8_t { transfer, collective };
+  void wait(MPI_Request& request, Awaited awaited);
   // For a call that returns with messages in flight.
   void noteAbandoned(int change) { inFlight_ += change; }
   bool progress();  // true if it served something
@@ -95,6 +96,7 @@ class Post {
   Staging inbox_{batchBytes};
   MPI_Request receive_ = MPI_REQUEST_NULL;
   std::atomic<std::uint32_t> answered_ = 0;  // rings of the doorbell
+  std::atomic<Clock::time_point> lastServed_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> serverRuns_ = false;
 };

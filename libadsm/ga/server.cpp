@@ -18,7 +18,9 @@ constexpr auto eagerFor = 200us, shortestNap = 20us, longestNap = 1000us, idleNa
 // It must not serve anything meanwhile: its caller is serving, and may be inside a gate.
 void complete(MPI_Request& request) {
   Patience patience(200ms);
-  for (int isDone = 0; PMPI_Test(&request, &isDone, MPI_STATUS_IGNORE), isDone == 0;) patience.pause();
+  for (int isDone = 0, turns = 0; PMPI_Test(&request, &isDone, MPI_STATUS_IGNORE), isDone == 0;) {
+    if (++turns % 8 == 0) patience.pause();
+  }
 }
 
 }  // namespace
@@ -61,12 +63,12 @@ Post::~Post() {
 void Post::runServer() {
   const Doorbell& doorbell = node_.own().doorbell;
   const bool polls = !node_.isWholeWorld();
-  for (Clock::time_point lastWork; !stopping_;) {
+  while (!stopping_) {
     const std::uint32_t rung = doorbell.rung;
     const bool isNeeded = doorbell.attendants == 0;
     const bool expectsWork = rung != answered_ || inFlight_ != 0;
-    if (isNeeded && (polls || expectsWork) && progress()) lastWork = Clock::now();
-    const Clock::duration idle = Clock::now() - lastWork;
+    if (isNeeded && (polls || expectsWork)) progress();
+    const Clock::duration idle = Clock::now() - lastServed_.load();
     if (isNeeded && polls && idle < eagerFor) continue;
     const Clock::duration nap = !isNeeded     ? longestNap
                                 : expectsWork ? (rung != answered_ || inFlight_ != 0 ? shortestNap : 0us)
@@ -89,6 +91,7 @@ bool Post::progress() {
   if (node_.lobbyOf(status.MPI_SOURCE) != nullptr) ++answered_;
   serveBatch(status.MPI_SOURCE, bytes);
   PMPI_Start(&receive_);
+  lastServed_ = Clock::now();
   return true;
 }
 

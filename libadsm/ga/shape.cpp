@@ -1,5 +1,9 @@
 #include "libadsm/ga/shape.hpp"
 
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 #include <mutex>
 
 #include "os/sparse_memory.hpp"
@@ -33,6 +37,22 @@ void copyShortRuns(std::byte* segment, const Shape& shape, Offsets list, std::by
   });
 }
 
+// For what is larger than the caches, whose old content then need not be read first.
+void copyPastCaches(std::byte* to, const std::byte* from, long bytes) {
+  long done = 0;
+#ifdef __x86_64__
+  constexpr long line = 64;
+  done = static_cast<long>(-reinterpret_cast<std::uintptr_t>(to) % line);
+  std::memcpy(to, from, done);
+  for (const long end = bytes - (bytes - done) % line; done < end; done += sizeof(__m128i)) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + done),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done)));
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(to + done, from + done, bytes - done);
+}
+
 ADSM_GA_VECTORISED void copyRuns(std::byte* segment, const Shape& shape, Offsets list, std::byte* buffer,
                                  bool toSegment) {
   const long run = shape.run;
@@ -41,9 +61,12 @@ ADSM_GA_VECTORISED void copyRuns(std::byte* segment, const Shape& shape, Offsets
   if (run >= 16 && run <= 32) return copyShortRuns<16>(segment, shape, list, buffer, toSegment);
   if (run > 32 && run < 64) return copyShortRuns<32>(segment, shape, list, buffer, toSegment);
   if (run >= 64 && run <= 128) return copyShortRuns<64>(segment, shape, list, buffer, toSegment);
+  const bool isHuge = run >= 64 << 10 && shape.bytes() >= 16 << 20;
   forEachRun(shape, list, [=](long inSegment, long inBuffer) {
-    std::memcpy(toSegment ? segment + inSegment : buffer + inBuffer,
-                toSegment ? buffer + inBuffer : segment + inSegment, run);
+    std::byte* to = toSegment ? segment + inSegment : buffer + inBuffer;
+    const std::byte* from = toSegment ? buffer + inBuffer : segment + inSegment;
+    if (isHuge) return copyPastCaches(to, from, run);
+    std::memcpy(to, from, run);
   });
 }
 

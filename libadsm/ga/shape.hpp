@@ -124,7 +124,7 @@ void unpack(std::byte* buffer, const Shape& shape, const std::byte* packed);
 // Ordinary memory for packed bytes, even where adsm has replaced malloc.
 class Staging {
  public:
-  static constexpr long usualBytes = 256 << 10;  // stays in the cache, and is kept for reuse
+  static constexpr long usualBytes = 1 << 20;  // blocks of this size are kept for reuse
 
   Staging() = default;
   explicit Staging(long bytes);

@@ -40,7 +40,8 @@ bool betweenGates(Array& array, Peer& peer, const Action& action, const Shape& s
   if (isOwn && isOrdinary && action.verb != Verb::accumulate && shape.bufferAsSegment().depth == 0) {
     return array.segment->serve(action, shape.withPackedBuffer(), {}, buffer);
   }
-  shape.split(Staging::usualBytes, [&](const Shape& part, long offset) {
+  constexpr long staysInCache = 256 << 10;
+  shape.split(staysInCache, [&](const Shape& part, long offset) {
     const Staging staging(part.bytes());
     if (!action.fillsBuffer()) pack(staging.data(), buffer + offset, part);
     if (isOwn) {
