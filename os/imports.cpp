@@ -102,6 +102,22 @@ bool isImported(std::string_view symbol) {
   return dl_iterate_phdr(visit, &symbol) != 0;
 }
 
+std::set<std::string_view> importsStartingWith(std::string_view prefix) {
+  struct Search {
+    std::string_view prefix;
+    std::set<std::string_view> found;
+  } search{prefix};
+  const auto visit = [](dl_phdr_info* object, std::size_t, void* state) {
+    Search& search = *static_cast<Search*>(state);
+    forEachReference(*object, [&](std::string_view name, const Elf64_Rela&, bool undefined) {
+      if (undefined && name.starts_with(search.prefix)) search.found.insert(name);
+    });
+    return 0;
+  };
+  dl_iterate_phdr(visit, &search);
+  return search.found;
+}
+
 void ImportRedirector::update() {
   struct Pass {
     ImportRedirector& self;

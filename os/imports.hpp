@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -9,6 +10,8 @@ namespace adsm::os {
 
 // Whether the program, or a library loaded in it, refers to this symbol without defining it.
 bool isImported(std::string_view symbol);
+std::set<std::string_view> importsStartingWith(
+    std::string_view prefix);  // valid while their objects are loaded
 
 // Rebinds the imported functions of the program and its libraries, but for libc and the loader.
 class ImportRedirector {

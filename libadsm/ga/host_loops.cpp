@@ -14,7 +14,9 @@ void mapRow(const Loops& loops, long first, long end, long y, long z, Value alph
     rows[operand] = &loops.operands[operand].at<Value>(0, y, z);
   if (isContiguous) {
     // An input is the output itself, or does not overlap it.
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (long x = first; x < end; ++x)
       rows[0][x] = evaluate<map>([&](int input) { return rows[input][x]; }, alpha, beta);
     return;

@@ -44,9 +44,8 @@ Post::Post(MPI_Comm world, const Node& node, const Segments& segments)
     });
   } else if (rankIn(world) == 0) {
     os::say(
-        "MPI was started without MPI_THREAD_MULTIPLE, by a call that libadsm-ga did not see (link it before "
-        "libmpi). "
-        "A request for data on another node or on a GPU will wait until its owner calls Global Arrays");
+        "MPI was started without MPI_THREAD_MULTIPLE, by a call that libadsm-ga did not see. A request for "
+        "data on another node or on a GPU will wait until its owner calls Global Arrays");
   }
 }
 

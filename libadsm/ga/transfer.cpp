@@ -86,27 +86,46 @@ void transferShare(Array& array, Peer& peer, const Action& action, Share share, 
   if (action.fillsBuffer()) deliver(packed.data());
 }
 
-// Only one thread at a time finishes a transfer, and it takes it from here to do so.
-struct Unfinished {
-  std::mutex mutex;
-  std::map<long, Pending> byHandle;
-  long latest = 0;
-
-  std::map<long, Pending>::node_type take(long handle) {
-    const std::lock_guard lock(mutex);
-    auto taken = byHandle.extract(handle);
-    if (taken) world().post.noteAbandoned(-1);
-    return taken;
-  }
-  long add(Pending pending, long handle = 0) {
-    const std::lock_guard lock(mutex);
+// The transfers of non-blocking calls. One stays here until it is complete, since a fence may be finishing it
+// on another thread than the one that waits for it.
+class Unfinished {
+ public:
+  long add(Pending pending) {
+    const std::lock_guard lock(mutex_);
     world().post.noteAbandoned(1);
-    return byHandle.emplace(handle != 0 ? handle : ++latest, std::move(pending)).first->first;
+    byHandle_[++latest_].pending = std::move(pending);
+    return latest_;
   }
+
   long oldestOfMoreThan(std::size_t count) {
-    const std::lock_guard lock(mutex);
-    return byHandle.size() > count ? byHandle.begin()->first : 0;
+    const std::lock_guard lock(mutex_);
+    return byHandle_.size() > count ? byHandle_.begin()->first : 0;
   }
+
+  // `advance` returns whether it has completed the transfer, and so does this.
+  bool isCompleteAfter(long handle, const std::function<bool(Pending&)>& advance) {
+    std::unique_lock lock(mutex_);
+    const auto found = byHandle_.find(handle);
+    if (found == byHandle_.end()) return true;
+    if (std::exchange(found->second.isTaken, true)) return false;
+    lock.unlock();
+    const bool isComplete = advance(found->second.pending);
+    lock.lock();
+    found->second.isTaken = false;
+    if (!isComplete) return false;
+    byHandle_.erase(found);
+    world().post.noteAbandoned(-1);
+    return true;
+  }
+
+ private:
+  struct Entry {
+    Pending pending;
+    bool isTaken = false;
+  };
+  std::mutex mutex_;
+  std::map<long, Entry> byHandle_;
+  long latest_ = 0;
 };
 Unfinished& unfinished = *new Unfinished;
 
@@ -249,15 +268,16 @@ long keep(Pending pending) {
 }
 
 void finishTransfer(long handle) {
-  if (handle == 0) return;
-  if (const auto taken = unfinished.take(handle)) finish(taken.mapped());
+  const auto complete = [](Pending& pending) {
+    finish(pending);
+    return true;
+  };
+  for (Patience patience; handle != 0 && !unfinished.isCompleteAfter(handle, complete);) patience.pause();
 }
 
 bool transferIsDone(long handle) {
-  const auto taken = unfinished.take(handle);
-  if (!taken || world().post.tryToFinish(taken.mapped())) return true;
-  unfinished.add(std::move(taken.mapped()), handle);
-  return false;
+  return unfinished.isCompleteAfter(handle,
+                                    [](Pending& pending) { return world().post.tryToFinish(pending); });
 }
 
 void finishAllTransfers() {

@@ -111,6 +111,16 @@ TEXT
     ldd $compiler.out | grep -qF "$PWD/moved/lib/pkgconfig/../libadsm-ga.so"
     ./$compiler.out none
   done
+  # With libmpi first, MPI_Init must still be the one that asks for threads.
+  cc -x c - -Wl,--no-as-needed -lmpi "${options[@]}" -o mpi_first <<'C'
+#include <mpi.h>
+int main(int level, char** argv) {
+  MPI_Init(&level, &argv);
+  MPI_Query_thread(&level);
+  return MPI_Finalize() + (level != MPI_THREAD_MULTIPLE);
+}
+C
+  ./mpi_first
   moved/bin/adsm nvcc -I"$SOURCE" "$SOURCE/apps/ga/ga_stencil.cu" "${options[@]}" -o stencil
   on memory 2 ./stencil 20 20 2
 }
