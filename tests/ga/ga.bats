@@ -38,7 +38,7 @@ needs_debians() { [[ -x $programs/random_calls_debian ]] || skip "Debian's Globa
   ADSM_PROTOCOL=adaptive ADSM_VIRTUAL_CHECK=1 on memory 3 "$programs/random_calls" "$rounds" 1 >/dev/null
   ADSM_PROTOCOL=lazy on two-nodes 4 "$programs/random_calls" "$rounds" 1001 >/dev/null
   ADSM_PROTOCOL=rolling on tcp 2 "$programs/random_calls" "$rounds" 2001 >/dev/null
-  ADSM_PROTOCOL=batch "$programs/random_calls" "$rounds" 3001 >/dev/null
+  ADSM_PROTOCOL='batch' "$programs/random_calls" "$rounds" 3001 >/dev/null
 }
 
 @test "concurrent updates lose nothing, and groups, locks and scans work" {

@@ -11,8 +11,8 @@ constexpr std::size_t count = 4 * wordsPerMebibyte;
 
 void moveAColumn() {
   Word* words = onDevice(count, 1);
-  std::vector<adsmSpan> column;
-  for (std::size_t row = 0; row < 100; ++row) column.push_back({words + row * 5000 + 7, sizeof(Word)});
+  std::vector<adsmSpan> column(100);
+  for (std::size_t row = 0; row < 100; ++row) column[row] = {words + row * 5000 + 7, sizeof(Word)};
   std::vector<Word> packed(column.size());
   const adsmStats moved = statsOf([&] {
     EXPECT_OK(adsmHostRead(packed.data(), column.data(), column.size()));
