@@ -76,6 +76,7 @@ Buffer::Buffer(std::shared_ptr<Buffer> whole, cl_mem_flags flags, cl_buffer_regi
 // The runtime keeps the memory for the work that is queued.
 Buffer::~Buffer() {
   if (ownsMemory_) call([&] { runtime::release(address_); });
+  runDestructors();  // before its parent's and its context's
 }
 
 std::shared_ptr<Buffer> Buffer::in(const Queue& queue, cl_mem handle) {
@@ -100,7 +101,8 @@ void Buffer::use(Range range, bool writes, CUstream stream) {
 }
 
 void Buffer::bringToHost(Range range, bool isOverwritten, CUstream stream) {
-  if (!hasHostCopy() || isOverwritten) return;
+  if (isOverwritten) return runtime::discard(pointerTo(range.begin), range.size());
+  if (!hasHostCopy()) return;
   Buffer& whole = root();
   const std::lock_guard lock(whole.copiesMutex_);
   for (const Range stale : whole.newerInShared_& range)

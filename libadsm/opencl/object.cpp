@@ -31,8 +31,12 @@ struct Slots {
 
 }  // namespace
 
+void Object::runDestructors() {
+  for (; !destructors_.empty(); destructors_.pop_back()) destructors_.back()();
+}
+
 Object::~Object() {
-  for (auto callback = destructors_.rbegin(); callback != destructors_.rend(); ++callback) (*callback)();
+  runDestructors();
   if (slot_ == nullptr) return;
   auto& slots = immortal<Slots>();
   const std::lock_guard lock(slots.mutex);

@@ -40,6 +40,7 @@ class Object {
   void addDestructor(std::function<void()> callback);
 
  protected:
+  void runDestructors();
   void* slot() const { return slot_; }
 
  private:

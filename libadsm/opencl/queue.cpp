@@ -18,7 +18,7 @@ constexpr std::size_t worthDeferring = 1 << 20;
 constexpr cl_ulong burstGapNanoseconds = 1000;
 constexpr unsigned launchesBeforeBurst = 3;
 
-constexpr std::size_t sparesKept = 2048;
+constexpr std::size_t sparesKept = 2048, mostDeferred = 1 << 17;
 
 thread_local bool isBackground = false;
 
@@ -129,6 +129,9 @@ void Queue::run(const Command& command, const Function& work) {
 
 StoredWork& Queue::defer(Command&& command, ScheduleLock& lock) {
   if (!lock) lock.lock();
+  // What waits for nothing is sure to be taken, so a flood can be held back here.
+  if (!isBackground)
+    schedule().changed.wait(lock, [&] { return deferred_.size() < mostDeferred || unready_ != 0; });
   if (!hasIssuer_) immortal<Background>().start([self = shared_from_this()] { self->issueDeferred(); });
   hasIssuer_ = true;
   for (const auto& event : command.waits) {
@@ -182,6 +185,7 @@ void Queue::issueDeferred() {
     if (isInOrder() && unready_ == 0) {
       batch.swap(deferred_);
       deferredBarriers_ = 0;
+      if (batch.size() >= mostDeferred) schedule().changed.notify_all();
     } else {
       deferredBarriers_ -= first->precedesAll ? 1 : 0;
       unready_ -= first->wasReady ? 0 : 1;

@@ -101,7 +101,9 @@ cl_int clEnqueueSVMMap(cl_command_queue handle, cl_bool blocks, cl_map_flags fla
     const auto queue = Queue::get(handle);
     require(size != 0 && isShared(pointer, size));
     checkMapFlags(flags);
-    queue->enqueue({CL_COMMAND_SVM_MAP, waitCount, waitList, event, blocks != 0}, [](CUstream) {});
+    queue->enqueue({CL_COMMAND_SVM_MAP, waitCount, waitList, event, blocks != 0}, [=](CUstream) {
+      if (flags == CL_MAP_WRITE_INVALIDATE_REGION) runtime::discard(pointer, size);
+    });
   });
 }
 

@@ -380,6 +380,18 @@ void fill(const Pitched& destination, std::uint8_t value, const Extent& shape, C
   enqueue(session, stream, to, nullptr, value, extent);
 }
 
+void discard(const void* pointer, std::size_t bytes) {
+  const Session session;
+  const auto isElsewhere = [](Holders holders) { return !holders.has(memory::host); };
+  const Range range = Range::at(pointer, bytes);
+  session->coherence.directory().forEach(range, [&](Region& region) {
+    const RangeSet absent = region.holders.where(range & region.bytes, isElsewhere);
+    transfer::FenceSet copies;
+    region.uses.collect(memory::host, absent, memory::Access::write, copies);
+    if (!absent.empty() && copies.poll()) session->coherence.willOverwrite(region, absent);
+  });
+}
+
 void prefetch(const void* pointer, std::size_t bytes, bool toHost, CUstream handle) {
   const Session session;
   session->streams->find(handle);

@@ -99,6 +99,9 @@ void fill(const Pitched& destination, std::uint8_t value, const Extent& extent, 
 // A hint; ranges outside shared memory are ignored.
 void prefetch(const void* pointer, std::size_t bytes, bool toHost, CUstream stream);
 
+// Says that the host will overwrite the range, so that it need not be fetched. Its bytes may become any.
+void discard(const void* pointer, std::size_t bytes);
+
 // ---- Foreign code, on the first device
 
 // Begin makes a range resident in stream order, and returns its device address (a pointer outside shared

@@ -88,7 +88,9 @@ def mathematics():
         for expression in expressions.split():
             for scalar in REALS:
                 for width in [1, 3] if ALL else [1]:
-                    yield Case(expression, scalar, width, ulps=2 * bound)
+                    # In a vector, PoCL 3.1 lets one large angle spoil the others.
+                    tame = width > 1 and expression.lstrip("(").startswith(("sin", "cos", "tan"))
+                    yield Case(expression, scalar, width, ulps=2 * bound, tame=tame)
     for scalar, width in itertools.product(REALS, some([1, 2, 3])):
         yield Case("ilogb(x)", scalar, width, "I", tame=True)
         yield Case("frexp(x,&n),n", scalar, width, "I", tame=True)

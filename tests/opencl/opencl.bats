@@ -73,6 +73,8 @@ counted() { jq -e "$1" stats.json >/dev/null || { cat stats.json && false; }; }
   counted '.bytes.device_to_host + .bytes.host_to_device == 0'
   "$adsm" run -- "${pyopencl[@]}" mapped_and_touched
   counted '.bytes.device_to_host > 0 and .bytes.device_to_host <= 1048576 and .bytes.host_to_device == 0'
+  "$adsm" run -- "${pyopencl[@]}" overwritten
+  counted '.bytes.device_to_host == 4'
 }
 
 @test "a second run finds its program on disk, and a damaged entry is built again" {

@@ -70,6 +70,7 @@ TEST_F(Programs, WhatCannotRunFailsAtTheBuildByName) {
   for (const auto& [source, cause] : std::vector<std::pair<std::string, std::string>>{
            {"int elsewhere(int);" + answering("elsewhere(1)"), "elsewhere"},
            {"extern constant int table[];" + answering("table[*out]"), "table"},
+           {"constant int WARP_SZ[] = {1, 2};" + answering("WARP_SZ[*out]"), "reserves"},
            {"kernel void k(read_only image2d_t image) {}", "no images"},
            {"int f(int n) { return n < 2 ? get_global_id(0) : f(n - 1) * f(n - 2); }" + answering("f(*out)"),
             "recursive"},

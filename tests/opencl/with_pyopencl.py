@@ -75,6 +75,14 @@ def mapped(touches=0):
     (values + 1).finish()
 
 
+def overwritten():
+    values = gpu.arange(queue, 1 << 22, dtype=np.int32)
+    view, _ = cl.enqueue_map_buffer(queue, values.data, cl.map_flags.WRITE_INVALIDATE_REGION, 0, values.shape, np.int32)
+    view[:] = 1
+    view.base.release(queue)
+    assert gpu.sum(values).get() == values.size
+
+
 def mapped_and_touched():
     mapped(1)
 

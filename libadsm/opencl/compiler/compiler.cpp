@@ -188,6 +188,12 @@ std::string linkAssembly(Clang& clang, std::span<const Binary> inputs) {
 
 Binary makeExecutable(Clang& clang, std::string assembly) {
   Binary binary{.type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE, .kernels = signaturesIn(assembly)};
+  for (const char* symbol : {"\n@WARP_SZ ", " @WARP_SZ(", "\n@_ ", " @_("}) {
+    if (assembly.find(symbol) != std::string::npos)
+      throw BuildFailure{
+          Cause::code,
+          "error: PTX reserves the names WARP_SZ and _; rename that kernel, function or variable\n"};
+  }
   assembly = withCallsInlined(assembly);
   if (callsPrintf(assembly))
     assembly = withCudaPrintf(clang.toAssembly(clang.store(".ll", assembly), {"-fno-builtin"}));
