@@ -73,6 +73,10 @@ class Handled : public Object {
       object->addDestructor([=] { callback(handle, user); });
     });
   }
+
+ private:
+  Handled() = default;
+  friend Self;
 };
 
 }  // namespace adsm::opencl

@@ -82,6 +82,11 @@ cl_int transfer(cl_command_queue queueHandle, Request request, cl_mem handle, Pl
     const auto queue = Queue::get(queueHandle);
     auto buffer = Buffer::in(*queue, handle);
     requireHostAccess(*buffer, reads, !reads);
+    const bool isLinear = request.type == CL_COMMAND_READ_BUFFER || request.type == CL_COMMAND_WRITE_BUFFER;
+    if (isLinear && region[0] == 0) {
+      require(host != nullptr && inBuffer.origin[0] <= buffer->size);
+      return queue->enqueue(request, [](CUstream) {});
+    }
     const runtime::Extent extent = extentOf(region);
     Side to = sideOf(std::move(buffer), nullptr, inBuffer, extent),
          from = sideOf(nullptr, host, onHost, extent);

@@ -78,7 +78,7 @@ std::string Inspection::positionOf(ptx::Site site) const {
   if (instruction.source.line != 0 && file != files.end())
     return fmt::format("{} at {}:{}", instruction.spelling(), file->path, instruction.source.line);
   return fmt::format("{} at line {} of the PTX{}", instruction.spelling(), instruction.line,
-                     files.empty() ? " (build with -lineinfo for source lines)" : "");
+                     files.empty() ? " (build with -lineinfo for source lines, or OpenCL with -g)" : "");
 }
 
 }  // namespace adsm::runtime

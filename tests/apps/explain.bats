@@ -26,7 +26,7 @@ line_with() { grep -n "$1" "$source_file" | cut -d: -f1; }
   output_has "    atom.global.add.u32 at $source_file:$(line_with 'the ticket')"
   output_has "has an index that is not known: st.global.u32 at $source_file:$(line_with 'the ticket')"
   run -0 "$adsm" explain "$kernels" spmv
-  output_has 'of the PTX (build with -lineinfo for source lines)'
+  output_has 'of the PTX (build with -lineinfo for source lines, or OpenCL with -g)'
 }
 
 @test "explain tells of a repeated launch once, and its totals agree with the counters" {

@@ -218,7 +218,7 @@ def main():
         sides.append((cl.CommandQueue(context),
                       [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array) for array in values.values()]))
 
-    failures, batch = 0, 40
+    failures, batch = 0, 24
     for first in range(0, len(cases), batch):
         chosen = cases[first:first + batch]
         (program, ours), (_, theirs) = (run(queue, chosen, buffers) for queue, buffers in sides)

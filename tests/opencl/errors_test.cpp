@@ -38,6 +38,7 @@ TEST_F(Errors, BadBuffersAreRefused) {
 TEST_F(Errors, BadTransfersAreRefused) {
   cl_mem buffer = makeBuffer(256);
   int host[64] = {};
+  EXPECT_OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 256, 0, host, 0, nullptr, nullptr));
   EXPECT_EQ(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 4, 256, host, 0, nullptr, nullptr), CL_INVALID_VALUE);
   EXPECT_EQ(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 4, nullptr, 0, nullptr, nullptr),
             CL_INVALID_VALUE);

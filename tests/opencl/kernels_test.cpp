@@ -238,6 +238,24 @@ TEST_F(Kernels, VersionThreeOfTheLanguageHasItsCoreFunctions) {
   EXPECT_EQ(read(sums), Ints(4, 8));
 }
 
+TEST_F(Kernels, VersionTwoOfTheLanguageHasGenericPointersAndItsAtomics) {
+  ONLY_ON_ADSM();
+  cl_kernel kernel = makeKernel(R"(
+    int second(const int* values) { return vload2(0, values).y; }
+    kernel void k(global int* out, global atomic_int* sums) {
+      local atomic_int arrived;
+      int own[2] = {0, 5}, expected = 0;
+      atomic_init(&arrived, 0);
+      work_group_barrier(CLK_LOCAL_MEM_FENCE);
+      if (atomic_fetch_add(&arrived, 1) == 0) atomic_fetch_add_explicit(sums, second(own) + second(out), memory_order_relaxed);
+      if (atomic_compare_exchange_strong(sums + 1, &expected, 7)) atomic_fetch_max(sums + 2, atomic_load(sums + 1));
+    })",
+                                "-cl-std=CL2.0 -g");
+  cl_mem sums = makeBuffer(Ints(3));
+  ASSERT_OK(run(with(kernel, makeBuffer(Ints{0, 100}), sums), {256}, {64}));
+  EXPECT_EQ(read(sums), Ints({4 * 105, 7, 7}));
+}
+
 TEST_F(Kernels, ACloneKeepsItsArgumentsAndEachTellsOfItsParameters) {
   cl_mem buffer = makeBuffer(Ints{1});
   cl_kernel kernel =

@@ -90,7 +90,9 @@ counted() { jq -e "$1" stats.json >/dev/null || { cat stats.json && false; }; }
 @test "explain and compare work on an OpenCL program" {
   run -0 "$adsm" explain -- "$twins" opencl stencil 256
   output_has stencil
-  output_has 'split'
+  output_has 'split over 2 devices'
+  run -0 "$adsm" explain -- "${pyopencl[@]}" gather_with_lines
+  output_has 'ld.global.u32 at ./<source>:2'
   env -u ADSM_STATS "$adsm" compare --repeat 1 --warmup 0 --csv table.csv -- "$twins" opencl stencil 256
   [[ $(grep -cE ',(adaptive|rolling|lazy|batch),.*,ok,' table.csv) == 4 ]]
 }

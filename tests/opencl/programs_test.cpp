@@ -120,7 +120,8 @@ TEST_F(Programs, OnlyTheSpecificationsOptionsReachTheCompiler) {
   EXPECT_OK(tryToBuild(program, "\"-DA=`touch " + file +
                                     "`\" -I -o -cl-fast-relaxed-math -cl-denorms-are-zero -cl-std=CL1.1"));
   EXPECT_FALSE(fs::exists(file));
-  EXPECT_EQ(tryToBuild(program, "-cl-std=CL2.0"), CL_BUILD_PROGRAM_FAILURE);
+  EXPECT_EQ(tryToBuild(makeProgram("global int count;" + answering("++count")), "-cl-std=CL2.0"),
+            CL_BUILD_PROGRAM_FAILURE);
 }
 
 TEST_F(Programs, ABinaryRunsAsItsSourceDid) {

@@ -67,6 +67,13 @@ def large_buffer():
     assert (result == 2 * np.arange(count, dtype=np.uint32) + 0x01020304).all()
 
 
+def gather_with_lines():
+    source = "kernel void gather(global int* out, global int* in) {\n out[get_global_id(0)] = in[in[get_global_id(0)]]; }"
+    values, out = gpu.arange(queue, 4096, dtype=np.int32), gpu.empty(queue, 4096, np.int32)
+    cl.Program(context, source).build("-g").gather(queue, out.shape, None, out.data, values.data)
+    same(out.get(), values.get())
+
+
 def mapped(touches=0):
     values = gpu.arange(queue, 1 << 22, dtype=np.int32)
     view, _ = cl.enqueue_map_buffer(queue, values.data, cl.map_flags.READ | cl.map_flags.WRITE, 0, values.shape, np.int32)

@@ -148,6 +148,22 @@ std::string stringIn(std::string_view text) {
   return value;
 }
 
+void checkSymbols(std::string_view assembly) {
+  for (const std::string_view line : linesOf(assembly)) {
+    if (!line.starts_with('@') && !line.starts_with("define ")) continue;
+    const std::string_view rest = line.substr(line.find('@') + 1),
+                           name = rest.substr(0, rest.find_first_of(" ("));
+    const auto refuse = [&](const char* why) {
+      throw BuildFailure{BuildFailure::Cause::code, fmt::format("error: {}: {}\n", name, why)};
+    };
+    if (name == "WARP_SZ" || name == "_") refuse("PTX reserves this name");
+    if (definesKernel(line) && name.starts_with('"')) refuse("a kernel's name must be ASCII");
+    // Programs with the same code would share it.
+    if (has(line.substr(0, line.find('"')), " addrspace(1) global "))
+      refuse("this device has no global variables");
+  }
+}
+
 std::vector<Signature> signaturesIn(std::string_view assembly) {
   const std::vector<std::string_view> lines = linesOf(assembly);
   Attachments::Nodes nodes;

@@ -16,6 +16,8 @@ std::vector<std::string_view> itemsOf(std::string_view text);
 // What stands between the first two quotes, with its escapes undone.
 std::string stringIn(std::string_view text);
 
+void checkSymbols(std::string_view assembly);  // throws BuildFailure for those that cannot work
+
 // What the source says of each kernel. The sizes are left to the PTX.
 std::vector<Signature> signaturesIn(std::string_view assembly);
 

@@ -77,7 +77,7 @@ BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
   barrier(flags);
 }
 
-// ---- Atomics on 64 bits, and those of OpenCL C 3.0 with relaxed order
+// ---- Atomics on 64 bits, and those of OpenCL C 2.0 and 3.0
 
 #define ATOM(space, type, name, builtin) \
   BUILTIN type atom_##name(volatile space type* at, type value) { return builtin(at, value, __ATOMIC_RELAXED); }
@@ -93,39 +93,61 @@ BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
   }
 LONG_ATOMICS(global, long) LONG_ATOMICS(global, ulong) LONG_ATOMICS(local, long) LONG_ATOMICS(local, ulong)
 
+// A pointer without a space, as in OpenCL C 2.0, has the name of a private one.
 #define ORDERED memory_order order, memory_scope scope
-#define FETCH(space, type, name)                                                                     \
-  BUILTIN type atomic_fetch_##name##_explicit(volatile space atomic_##type* at, type value, ORDERED) { \
-    return atom_##name((volatile space type*)at, value);                                             \
-  }
-#define COMPARE(space, type, bits, strength, other)                                                            \
-  BUILTIN bool atomic_compare_exchange_##strength##_explicit(volatile space atomic_##type* at, other type* expected, \
-                                                             type value, memory_order success, ORDERED) {      \
-    const bits wanted = as_##bits(*expected), found = atom_cmpxchg((volatile space bits*)at, wanted, as_##bits(value)); \
-    if (found != wanted) *expected = as_##type(found);                                                         \
-    return found == wanted;                                                                                    \
+#define IN_ORDER(type, operation)                                                              \
+  if (order != memory_order_acquire) atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, order, scope); \
+  const type found = (operation);                                                              \
+  if (order != memory_order_release) atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, order, scope);
+#define LIST(...) __VA_ARGS__
+// With an order and a scope, with an order, and with neither.
+#define FORMS(result, name, parameters, arguments, body)                                                  \
+  BUILTIN result name##_explicit(LIST parameters, ORDERED) { body; }                                      \
+  BUILTIN result name##_explicit(LIST parameters, memory_order order) {                                   \
+    return name##_explicit(LIST arguments, order, (memory_scope)__OPENCL_MEMORY_SCOPE_DEVICE);            \
+  }                                                                                                       \
+  BUILTIN result name(LIST parameters) { return name##_explicit(LIST arguments, (memory_order)__ATOMIC_SEQ_CST); }
+#define FETCH(space, type, name)                                                       \
+  FORMS(type, atomic_fetch_##name, (volatile space atomic_##type* at, type value), (at, value), \
+        IN_ORDER(type, __atomic_fetch_##name((volatile space type*)at, value, __ATOMIC_RELAXED)) return found)
+#define COMPARE(space, type, bits, name, other)                                                                   \
+  BUILTIN bool name##_explicit(volatile space atomic_##type* at, other type* expected, type value,                \
+                               memory_order order, memory_order failure, memory_scope scope) {                    \
+    const bits wanted = as_##bits(*expected);                                                                     \
+    IN_ORDER(bits, __sync_val_compare_and_swap((volatile space bits*)at, wanted, as_##bits(value)))               \
+    if (found != wanted) *expected = as_##type(found);                                                            \
+    return found == wanted;                                                                                       \
+  }                                                                                                               \
+  BUILTIN bool name##_explicit(volatile space atomic_##type* at, other type* expected, type value,                \
+                               memory_order order, memory_order failure) {                                        \
+    return name##_explicit(at, expected, value, order, failure, (memory_scope)__OPENCL_MEMORY_SCOPE_DEVICE);      \
+  }                                                                                                               \
+  BUILTIN bool name(volatile space atomic_##type* at, other type* expected, type value) {                         \
+    return name##_explicit(at, expected, value, (memory_order)__ATOMIC_SEQ_CST, (memory_order)__ATOMIC_SEQ_CST);  \
   }
 #define COMPARES(...) COMPARE(__VA_ARGS__, global) COMPARE(__VA_ARGS__, local) COMPARE(__VA_ARGS__, private)
-#define ATOMIC_VALUE(space, type, bits)                                                                       \
+#define ATOMIC_VALUE(space, type, bits)                                                                         \
   BUILTIN void atomic_init(volatile space atomic_##type* at, type value) { *(volatile space type*)at = value; } \
-  BUILTIN void atomic_store_explicit(volatile space atomic_##type* at, type value, ORDERED) { atomic_init(at, value); } \
-  BUILTIN type atomic_load_explicit(volatile space atomic_##type* at, ORDERED) { return *(volatile space type*)at; } \
-  BUILTIN type atomic_exchange_explicit(volatile space atomic_##type* at, type value, ORDERED) {               \
-    return as_##type(atom_xchg((volatile space bits*)at, as_##bits(value)));                                  \
-  }                                                                                                           \
-  COMPARES(space, type, bits, strong) COMPARES(space, type, bits, weak)
-#define ATOMIC_INTEGER(space, type)                                                                 \
-  ATOMIC_VALUE(space, type, type)                                                                   \
+  FORMS(void, atomic_store, (volatile space atomic_##type* at, type value), (at, value),                        \
+        IN_ORDER(type, *(volatile space type*)at = value))                                                      \
+  FORMS(type, atomic_load, (volatile space atomic_##type* at), (at),                                            \
+        IN_ORDER(type, *(volatile space type*)at) return found)                                                 \
+  FORMS(type, atomic_exchange, (volatile space atomic_##type* at, type value), (at, value),                     \
+        IN_ORDER(bits, __atomic_exchange_n((volatile space bits*)at, as_##bits(value), __ATOMIC_RELAXED))       \
+        return as_##type(found))                                                                                \
+  COMPARES(space, type, bits, atomic_compare_exchange_strong) COMPARES(space, type, bits, atomic_compare_exchange_weak)
+#define ATOMIC_INTEGER(space, type)                                               \
+  ATOMIC_VALUE(space, type, type)                                                 \
   FETCH(space, type, add) FETCH(space, type, sub) FETCH(space, type, min) FETCH(space, type, max) \
   FETCH(space, type, and) FETCH(space, type, or) FETCH(space, type, xor)
+// An atomic_flag is an atomic_int.
 #define ATOMICS(space)                                                                                          \
   ATOMIC_INTEGER(space, int) ATOMIC_INTEGER(space, uint) ATOMIC_INTEGER(space, long) ATOMIC_INTEGER(space, ulong) \
   ATOMIC_VALUE(space, float, uint) ATOMIC_VALUE(space, double, ulong)                                           \
-  BUILTIN bool atomic_flag_test_and_set_explicit(volatile space atomic_flag* flag, ORDERED) {                   \
-    return atomic_xchg((volatile space int*)flag, 1) != 0;                                                      \
-  }                                                                                                             \
-  BUILTIN void atomic_flag_clear_explicit(volatile space atomic_flag* flag, ORDERED) { *(volatile space int*)flag = 0; }
-ATOMICS(global) ATOMICS(local)
+  FORMS(bool, atomic_flag_test_and_set, (volatile space atomic_flag* flag), (flag),                             \
+        return atomic_exchange_explicit(flag, 1, order, scope) != 0)                                            \
+  FORMS(void, atomic_flag_clear, (volatile space atomic_flag* flag), (flag), atomic_store_explicit(flag, 0, order, scope))
+ATOMICS(global) ATOMICS(local) ATOMICS(private)
 
 // ---- Copies of vectors of three, which take the room of four
 
@@ -145,6 +167,12 @@ FOR_TYPES(COPY_OF_THREE, global, local) FOR_TYPES(COPY_OF_THREE, local, global) 
 #define MAD_HI(n, type) BUILTIN type##n mad_hi(type##n x, type##n y, type##n z) { return mul_hi(x, y) + z; }
 #define CTZ(n, type) BUILTIN type##n ctz(type##n x) { return popcount((type##n)(~x & (x - (type)1))); }
 FOR_INTEGERS(FOR_WIDTHS, MAD_HI) FOR_INTEGERS(FOR_WIDTHS, CTZ)
+
+// A whole multiply is the quicker one on a GPU, and its result is the same for operands of 24 bits.
+#define MUL24(n, type)                                                                         \
+  BUILTIN type##n mul24(type##n x, type##n y) { return as_##type##n(as_uint##n(x) * as_uint##n(y)); } \
+  BUILTIN type##n mad24(type##n x, type##n y, type##n z) { return as_##type##n(as_uint##n(mul24(x, y)) + as_uint##n(z)); }
+FOR_WIDTHS(MUL24, int) FOR_WIDTHS(MUL24, uint)
 
 // libclc's are wrong at the least value.
 #define SUB_SAT(n, type) BUILTIN type##n sub_sat(type##n x, type##n y) { return __builtin_elementwise_sub_sat(x, y); }

@@ -135,14 +135,16 @@ bool dependsOnNothingElse(std::string_view source) {
   // Lines may be spliced inside a word.
   std::ranges::copy_if(source, std::back_inserter(text),
                        [](char symbol) { return symbol > ' ' && symbol != '\\'; });
-  return std::ranges::none_of(std::array{"include", "import", "embed", "__DATE__", "__TIME"},
-                              [&](const char* word) { return text.find(word) != std::string::npos; });
+  const auto has = [&](const std::string& part) { return text.find(part) != std::string::npos; };
+  for (const char* before : {"#", "%:", "*/", "__has_"}) {
+    for (const char* word : {"include", "import", "embed"}) {
+      if (has(std::string(before) + word)) return false;
+    }
+  }
+  return !has("??") && !has("__DATE__") && !has("__TIME");
 }
 
 os::Command languageFlags(const Options& options) {
-  if (options.language == "CL2.0") {
-    throw BuildFailure{Cause::code, "error: this device has OpenCL C 1.0, 1.1, 1.2 and 3.0, and not 2.0\n"};
-  }
   os::Command flags{
       "-cl-std=" + options.language,
       fmt::format("-cl-ext=-all,+cl_clang_storage_class_specifiers,+__cl_clang_variadic_functions,+{},+{}",
@@ -152,6 +154,10 @@ os::Command languageFlags(const Options& options) {
       // Kernels commonly view memory as another type, and other drivers let them.
       "-relaxed-aliasing", "-D__OPENCL_VERSION__=300", "-DFP_FAST_FMA=1", "-DFP_FAST_FMAF=1"};
   flags.insert(flags.end(), options.flags.begin(), options.flags.end());
+  // With fixed names, so that the same source gives the same code.
+  if (options.keepsLines)
+    flags.insert(flags.end(), {"-debug-info-kind=line-directives-only", "-main-file-name", "source",
+                               "-fdebug-compilation-dir=."});
   return flags;
 }
 
@@ -188,12 +194,7 @@ std::string linkAssembly(Clang& clang, std::span<const Binary> inputs) {
 
 Binary makeExecutable(Clang& clang, std::string assembly) {
   Binary binary{.type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE, .kernels = signaturesIn(assembly)};
-  for (const char* symbol : {"\n@WARP_SZ ", " @WARP_SZ(", "\n@_ ", " @_("}) {
-    if (assembly.find(symbol) != std::string::npos)
-      throw BuildFailure{
-          Cause::code,
-          "error: PTX reserves the names WARP_SZ and _; rename that kernel, function or variable\n"};
-  }
+  checkSymbols(assembly);
   assembly = withCallsInlined(assembly);
   if (callsPrintf(assembly))
     assembly = withCudaPrintf(clang.toAssembly(clang.store(".ll", assembly), {"-fno-builtin"}));

@@ -77,6 +77,7 @@ void addNamed(Options& options, const std::string& word, Options::Stage stage) {
     refuse("'" + word + "' is not an option of OpenCL's " + (links ? "linker" : "compiler"));
   if (option->reachesClang) options.flags.push_back(word);
   options.createsLibrary |= word == "-create-library";
+  options.keepsLines |= word == "-g";
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ struct Options {
   std::vector<std::string> flags;    // for clang, each a whole word
   std::vector<std::string> folders;  // to search for headers; absolute
   std::string language = "CL1.2";
-  bool createsLibrary = false;
+  bool createsLibrary = false, keepsLines = false;
 
   static Options parse(std::string_view text, Stage stage);  // throws BuildFailure
 };
