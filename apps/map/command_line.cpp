@@ -164,7 +164,10 @@ bool CommandLine::links() const {
   const auto isHeader = [](const Argument& argument) {
     return argument.role == Role::otherInput && argument.words[0].ends_with(".h");
   };
-  return compiles() && !has("-c") && !has("-S") && !has("-r") && !has("-static") && !has("-static-pie") &&
+  const auto keepsLibrariesOut = [](const Argument& argument) {
+    return isOneOf(argument.words[0], " -c -S -r -static -static-pie -m16 -m32 -mx32 ");
+  };
+  return compiles() && std::ranges::none_of(arguments, keepsLibrariesOut) &&
          std::ranges::none_of(arguments, isHeader);
 }
 

@@ -4,14 +4,13 @@
 #include <fmt/core.h>
 
 #include <cstdio>
-#include <fstream>
-#include <sstream>
 #include <system_error>
 
 #include "apps/cli/layout.hpp"
 #include "apps/cli/nvcc.hpp"
 #include "apps/map/command_line.hpp"
 #include "apps/map/reader.hpp"
+#include "os/disk_cache.hpp"
 #include "os/private_folder.hpp"
 
 namespace adsm::map {
@@ -37,20 +36,12 @@ cc's own options say what may change in floating-point results:
   -ffast-math         both
 )";
 
-std::string contentOf(const fs::path& file) {
-  std::ostringstream content;
-  content << std::ifstream(file, std::ios::binary).rdbuf();
-  return content.str();
-}
-
-void write(const fs::path& file, const std::string& content) {
-  if (!(std::ofstream(file, std::ios::binary) << content << std::flush))
-    throw std::system_error(errno, std::generic_category(), "cannot write " + file.string());
-}
-
-void runQuietly(const os::Command& command, const std::string& failure) {
+// The program is right without its kernels too, so a failure here must not stop the build.
+bool runOrWarn(const os::Command& command, const std::string& what) {
   const os::Completion completion = os::runToCompletion(command);
-  if (!completion.succeeded) throw std::runtime_error(failure + ":\n" + completion.output);
+  if (!completion.succeeded)
+    fmt::print(stderr, "adsm: warning: {}, so its loops stay on the CPU:\n{}", what, completion.output);
+  return completion.succeeded;
 }
 
 class Build {
@@ -61,17 +52,20 @@ class Build {
     for (const CommandLine::Argument& argument : line_.arguments) {
       if (argument.role == CommandLine::Argument::Role::cSource) mapFile(argument);
     }
-    if (const int status = os::runInForeground(withLibraries(line_.original(), false)); status != 0)
-      return status;
-    if (line_.reports) std::fputs(report_.c_str(), stderr);
+    os::Command original = withLibraries(line_.original(), false);
+    if (hasMarks_) original.emplace_back("-Wno-unknown-pragmas");
+    if (const int status = os::runInForeground(original); status != 0) return status;
     // Only a program with regions, perhaps in its object files, gets adsm's heap.
-    const bool needsHeap =
-        line_.links() && !line_.has("-shared") && line_.replacesMalloc &&
-        (!replacements_.empty() || (fs::is_regular_file(line_.output()) &&
-                                    contentOf(line_.output()).find("adsmMapNextPass") != std::string::npos));
-    if (needsHeap || !replacements_.empty()) {
-      runQuietly(withLibraries(line_.rebuild(replacements_), needsHeap), "cannot build the mapped program");
+    const bool needsHeap = line_.links() && !line_.has("-shared") && line_.replacesMalloc &&
+                           (!replacements_.empty() ||
+                            (fs::is_regular_file(line_.output()) &&
+                             os::contentsOf(line_.output()).find("adsmMapNextPass") != std::string::npos));
+    if ((needsHeap || !replacements_.empty()) &&
+        !runOrWarn(withLibraries(line_.rebuild(replacements_), needsHeap),
+                   "the mapped program does not build")) {
+      return os::runInForeground(withLibraries(line_.rebuild({}), false));
     }
+    if (line_.reports) std::fputs(report_.c_str(), stderr);
     return 0;
   }
 
@@ -98,23 +92,35 @@ class Build {
     if (!os::runToCompletion(line_.preprocess(source, preprocessed)).succeeded) return;
     Unit unit;
     try {
-      unit = readUnit(contentOf(preprocessed), line_.languageFlags());
+      unit = readUnit(os::contentsOf(preprocessed), line_.languageFlags());
     } catch (const Refusal& refusal) {
       report_ += fmt::format("{}: not mapped: {}\n", file.string(), refusal.reason);
     }
+    hasMarks_ = hasMarks_ || unit.text.find("\n#pragma scop") != std::string::npos;
     unit.readsErrno = unit.readsErrno && line_.mathSetsErrno;
     const MappedUnit mapped = mapUnit(unit, line_.options);
+    if (!mapped.regions.empty()) {
+      if (!line_.keptIn.empty()) keep(file, mapped);
+      os::writeFile(cuda, mapped.cuda);
+      if (nvcc_.empty()) nvcc_ = cli::findNvcc();
+      // Flags for the user's own CUDA, such as --use_fast_math, would change results.
+      const os::Command command = {"/usr/bin/env",
+                                   "-u",
+                                   "NVCC_PREPEND_FLAGS",
+                                   "-u",
+                                   "NVCC_APPEND_FLAGS",
+                                   nvcc_,
+                                   "-ptx",
+                                   "-w",
+                                   line_.fusesMultiplyAdd ? "-fmad=true" : "-fmad=false",
+                                   cuda,
+                                   "-o",
+                                   ptx};
+      if (!runOrWarn(command, "nvcc cannot compile the kernels of " + file.string())) return;
+      os::writeFile(preprocessed, rewrite(unit, mapped, file, os::contentsOf(ptx)));
+      replacements_[&source] = preprocessed;
+    }
     report_ += mapped.report;
-    if (mapped.regions.empty()) return;
-    if (!line_.keptIn.empty()) keep(file, mapped);
-
-    write(cuda, mapped.cuda);
-    if (nvcc_.empty()) nvcc_ = cli::findNvcc();
-    runQuietly({"/usr/bin/env", "-u", "NVCC_PREPEND_FLAGS", "-u", "NVCC_APPEND_FLAGS", nvcc_, "-ptx", "-w",
-                line_.fusesMultiplyAdd ? "-fmad=true" : "-fmad=false", cuda, "-o", ptx},
-               "nvcc cannot compile the kernels of " + file.string());
-    write(preprocessed, rewrite(unit, mapped, file, contentOf(ptx)));
-    replacements_[&source] = preprocessed;
   }
 
   void keep(const fs::path& file, const MappedUnit& mapped) {
@@ -124,8 +130,8 @@ class Build {
     std::error_code error;
     fs::create_directories(line_.keptIn, error);
     if (error) throw std::system_error(error, "cannot make the folder " + line_.keptIn.string());
-    write(line_.keptIn / (stem + ".cu"), mapped.cuda);
-    write(line_.keptIn / (stem + ".host.c"), "/* Written by adsm map. */\n" + hostFunctions(mapped));
+    os::writeFile(line_.keptIn / (stem + ".cu"), mapped.cuda);
+    os::writeFile(line_.keptIn / (stem + ".host.c"), "/* Written by adsm map. */\n" + hostFunctions(mapped));
   }
 
   const CommandLine& line_;
@@ -133,6 +139,7 @@ class Build {
   os::ScratchFolder scratch_;
   fs::path nvcc_;
   int files_ = 0;
+  bool hasMarks_ = false;  // cc does not know #pragma scop
   std::set<std::string> kept_;
   std::string report_;
   std::map<const CommandLine::Argument*, fs::path> replacements_;

@@ -58,14 +58,19 @@ class Reader {
     return known = &unit_.variables.emplace_back(Variable{name, name, type, offset, escapes});
   }
 
-  Node read(CXCursor cursor) {
+  Node read(CXCursor cursor, int depth = 0) {
+    constexpr int deepest = 400;  // every pass over the tree is recursive
     Node node{.at = locate(cursor)};
+    if (depth == deepest) {
+      unit_.functions.back().unreadable = "is in a function that is nested too deeply";
+      return unsupported(std::move(node), "is nested too deeply");
+    }
     const bool isExpression = clang_isExpression(cursor.kind) != 0;
     if (isExpression) node.type = typeOf(clang_getCursorType(cursor));
     for (const CXCursor child : childrenOf(cursor)) {
       if (clang_isExpression(child.kind) != 0 || clang_isStatement(child.kind) != 0 ||
-          child.kind == CXCursor_VarDecl)
-        node.children.push_back(read(child));
+          child.kind == CXCursor_VarDecl || child.kind == CXCursor_TypedefDecl)
+        node.children.push_back(read(child, depth + 1));
     }
     if (cursor.kind == CXCursor_VarDecl) return declaration(std::move(node), cursor);
     if (!isExpression) return statement(std::move(node), cursor);
@@ -115,7 +120,6 @@ class Reader {
     switch (cursor.kind) {
       case CXCursor_CompoundStmt: return block(std::move(node));
       case CXCursor_DeclStmt: {
-        // A type's declaration may evaluate the length of an array.
         const std::size_t declared = childrenOf(cursor).size();
         if (declared != node.children.size())
           return unsupported(std::move(node), "declares a type or a function");
@@ -163,7 +167,8 @@ class Reader {
       // A statement that ends in a compound literal's brace still has its semicolon to come.
       covered = skipBlanks(unit_.text, covered);
       if (covered < begin && unit_.text[covered] == ';') covered = skipBlanks(unit_.text, covered + 1);
-      if (covered < begin) unit_.functions.back().unreadable = "is in a function that libclang cannot read";
+      if (covered < begin && unit_.functions.back().unreadable.empty())
+        unit_.functions.back().unreadable = "is in a function that libclang cannot read";
       covered = end;
     };
     for (Node& child : node.children) {

@@ -148,6 +148,8 @@ class Finder {
   Outcome attempt(Run run, double budget) {
     if (!options_.obstacle.empty()) return {Refusal{options_.obstacle}};
     if (!function_->unreadable.empty()) return {Refusal{function_->unreadable}};
+    // A file with many nests that are too hard must not take that many budgets.
+    budget /= 1 + secondsLost_ / options_.budget / 2;
     const IslSession session(budget);
     try {
       return map(run);
@@ -155,8 +157,10 @@ class Finder {
       return {refusal};
     } catch (const IslFailure&) {
       if (!session.isOutOfTime()) return {Refusal{"is too complex for isl"}};
-      return {Refusal{fmt::format("takes more than {} s to schedule; --budget SECONDS allows more", budget)},
-              true};
+      secondsLost_ += budget;
+      return {
+          Refusal{fmt::format("takes more than {:.2g} s to schedule; --budget SECONDS allows more", budget)},
+          true};
     }
   }
 
@@ -225,6 +229,7 @@ class Finder {
   const Unit& unit_;
   const MapOptions& options_;
   const Function* function_ = nullptr;
+  double secondsLost_ = 0;
   MappedUnit mapped_;
   Names names_;
   std::map<unsigned, std::string> regionNames_;

@@ -152,7 +152,9 @@ void appendFusing(std::vector<Step>& steps, Step next, const UnionMap& dependenc
     if (earlier->children.empty() && earlier->parts[0].axes.size() == next.parts[0].axes.size() &&
         isEmpty(to(passed))) {
       const UnionMap between = to(instancesOf(next.parts));
-      if (next.isSerial() || !isEmpty(between)) both = fused(earlier->parts, next.parts, between);
+      const bool areNeighbours = earlier->parts.back().statement->loops == next.parts[0].statement->loops;
+      if (next.isSerial() || areNeighbours || !isEmpty(between))
+        both = fused(earlier->parts, next.parts, between);
     }
     if (both) {
       next.parts = std::move(*both);
@@ -195,7 +197,41 @@ class TreeCutter {
   Step schedule(const std::vector<Part>& parts, const UnionMap& dependences) {
     const UnionSet instances = instancesOf(parts);
     const UnionMap own = among(dependences, instances);
+    if (std::optional<Step> sweeps = asSweeps(parts, own)) return std::move(*sweeps);
     return cut(isl_schedule_get_root(runScheduler(model_, instances, own)), 0, parts, own);
+  }
+
+  // Where no dependence leads from a statement back to itself, all its loops are parallel as they are. isl
+  // would take seconds to see that of a 3-D stencil.
+  std::optional<Step> asSweeps(std::vector<Part> parts, const UnionMap& dependences) const {
+    std::set<std::pair<std::string, std::string>> edges;
+    for (const Map& pairs : mapsOf(dependences)) {
+      if (!holds(isl_map_is_empty(pairs)))
+        edges.emplace(isl_map_get_tuple_name(pairs, isl_dim_in), isl_map_get_tuple_name(pairs, isl_dim_out));
+    }
+    std::vector<Part> ordered;
+    while (!parts.empty()) {
+      const auto ready = std::ranges::find_if(parts, [&](const Part& part) {
+        return std::ranges::none_of(parts, [&](const Part& other) {
+          return edges.contains({other.statement->name, part.statement->name});
+        });
+      });
+      if (ready == parts.end()) return std::nullopt;
+      ordered.push_back(*ready);
+      parts.erase(ready);
+    }
+    Step sequence;
+    for (const Part& part : ordered) {
+      std::vector<Part> kernel = {part};
+      for (int level = 0; level < part.statement->depth(); ++level) {
+        std::vector<Part> wider = kernel;
+        wider[0].axes.push_back(counter(part.statement->depth(), level));
+        if (addsPoints(kernel, wider)) kernel = std::move(wider);
+      }
+      arrangeAxes(model_, kernel);
+      appendFusing(sequence.children, {kernel}, dependences);
+    }
+    return sequence.children.size() == 1 ? std::move(sequence.children[0]) : std::move(sequence);
   }
 
   // A loop around sweeps that are fully parallel cannot be improved on, and isl would search long for a skew.

@@ -89,7 +89,7 @@ std::string libraryFunction(const std::string& name) {
       " nextafter pow remainder rint round scalbn sin sinh sqrt tan tanh tgamma trunc ";
   constexpr std::string_view integer = " abs labs llabs ";
   constexpr std::string_view builtin = "__builtin_";
-  const std::string bare = name.starts_with(builtin) ? name.substr(builtin.size()) : name;
+  std::string bare = name.starts_with(builtin) ? name.substr(builtin.size()) : name;
   const auto isIn = [](std::string_view list, const std::string& word) {
     return list.find(' ' + word + ' ') != std::string_view::npos;
   };

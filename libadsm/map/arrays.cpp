@@ -71,16 +71,13 @@ bool isShared(Range bytes) {
          (allocation->kind == runtime::MemoryKind::shared || allocation->kind == runtime::MemoryKind::device);
 }
 
+template <std::size_t wordBytes>
 void storeChanges(std::byte* host, const std::byte* now, std::span<const std::byte> before) {
-  constexpr std::size_t line = 256;
-  for (std::size_t begin = 0; begin < before.size(); begin += line) {
-    const std::size_t end = std::min(begin + line, before.size());
-    if (std::memcmp(now + begin, &before[begin], end - begin) == 0) continue;
-    for (std::size_t byte = begin; byte < end; ++byte) {
-      // An unchanged byte goes to a dummy, which is faster than a branch that cannot be predicted.
-      std::byte unchanged{};
-      *(now[byte] != before[byte] ? host + byte : &unchanged) = now[byte];
-    }
+  for (std::size_t at = 0; at < before.size(); at += wordBytes) {
+    // An unchanged word goes to a dummy, which is faster than a branch that cannot be predicted.
+    std::array<std::byte, wordBytes> unchanged{};
+    std::memcpy(std::memcmp(now + at, &before[at], wordBytes) != 0 ? host + at : unchanged.data(), now + at,
+                wordBytes);
   }
 }
 
@@ -174,7 +171,10 @@ void Arrays::copyOut() {
     const std::uint64_t copy =
         addressOf(entry.array->shared) + (entry.bytes.begin - addressOf(entry.array->host));
     runtime::prefetch(pointerTo(copy), entry.twin.size(), true, nullptr);
-    storeChanges(pointerTo(entry.bytes.begin), pointerTo(copy), entry.twin);
+    // Members of one struct may belong to different threads.
+    const long word = entry.array->alignment == entry.array->elementBytes ? entry.array->alignment : 1;
+    const auto store = word == 8 ? storeChanges<8> : word == 4 ? storeChanges<4> : storeChanges<1>;
+    store(pointerTo(entry.bytes.begin), pointerTo(copy), entry.twin);
   }
 }
 

@@ -75,8 +75,13 @@ MAKE
   "$NVCC" -ptx kept/here/fill.cu
 }
 
+@test "#pragma scop is not an unknown pragma" {
+  run -0 "$adsm" map -Wall -Werror -c "$programs/dense.c"
+  [[ -z $output ]]
+}
+
 @test "a nest that passes the time budget stays as it was" {
-  build_both dense --std=c11 "$programs/dense.c"
+  cc -O1 -ffp-contract=off "$programs/dense.c" -o dense.plain
   run -0 "$adsm" map --report --budget 0.0001 -O1 "$programs/dense.c" -o dense
   output_has 'takes more than 0.0001 s to schedule'
   agrees dense sweeps 40 2
@@ -96,4 +101,18 @@ MAKE
   echo 'int main(void) {}' >x.c
   run -2 "$adsm" map --cc no-such-cc x.c
   output_has 'cannot run no-such-cc'
+}
+
+@test "if nvcc fails, the program is still built and right, with a warning" {
+  write_project
+  mkdir bin
+  cat >bin/nvcc <<'SCRIPT'
+#!/bin/sh
+echo 'release 13.0, and broken'
+test "$1" = --version
+SCRIPT
+  chmod +x bin/nvcc
+  run -0 env PATH="$PWD/bin:$PATH" "$adsm" map -I include -DSCALE=2 main.c fill.c
+  output_has 'warning: nvcc cannot compile the kernels of fill.c'
+  [[ $(./a.out) == 2000 ]]
 }

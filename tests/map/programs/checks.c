@@ -1,5 +1,6 @@
 /* checks CASE: calls mapped loops in a way that decides at run time whether their kernels may run. */
 // NOLINTBEGIN
+#define _DEFAULT_SOURCE
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

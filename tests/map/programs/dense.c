@@ -1,5 +1,8 @@
 /* dense CASE SIZE STEPS: sweeps and products on the heap. */
 // NOLINTBEGIN
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wunknown-pragmas"
+#endif
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
