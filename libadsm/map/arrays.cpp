@@ -54,13 +54,14 @@ std::optional<Offsets> offsetsOf(const adsmMapArray& array) {
 
 // Each stride must pass over all that the smaller ones span.
 bool subscriptsAreUnique(const adsmMapArray& array) {
-  std::vector<adsmMapAxis> axes(array.axes, array.axes + array.rank);
-  std::ranges::sort(axes, {}, [](const adsmMapAxis& axis) { return std::abs(axis.stride); });
-  Wide spanned = 0;
+  const std::span axes(array.axes, array.rank);
   for (const adsmMapAxis& axis : axes) {
-    const long steps = axis.used.last - axis.used.first;
-    if (steps != 0 && std::abs(axis.stride) <= spanned) return false;
-    spanned += Wide{steps} * std::abs(axis.stride);
+    Wide spanned = 0;
+    for (const adsmMapAxis& other : axes) {
+      if (&other != &axis && std::abs(other.stride) <= std::abs(axis.stride))
+        spanned += Wide{other.used.last - other.used.first} * std::abs(other.stride);
+    }
+    if (axis.used.last != axis.used.first && std::abs(axis.stride) <= spanned) return false;
   }
   return true;
 }
