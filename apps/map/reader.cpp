@@ -253,7 +253,8 @@ class Reader {
     node.kind = Kind::variable;
     node.variable = variableOf(target);
     if (node.variable->type.kind == Type::Kind::other) node.type = {};
-    const bool isFixed = node.type.isInteger() &&
+    // A constant can be a loop's step, and a function that uses one still only computes.
+    const bool isFixed = (node.type.isInteger() || (node.type.isNumber() && node.variable->escapes)) &&
                          clang_isConstQualifiedType(clang_getCursorType(target)) != 0 &&
                          clang_Cursor_hasAttrs(target) == 0;
     if (isFixed) return evaluated(std::move(node), cursor);

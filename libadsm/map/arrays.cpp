@@ -118,14 +118,15 @@ bool Arrays::areDistinct() const {
 double Arrays::shareInPlace() {
   // A coroutine's stack may be a heap object, and must never be protected.
   const std::uint64_t stack = addressOf(__builtin_frame_address(0));
-  if (const memory::PreloadedHeap* heap = memory::preloadedHeap(); heap != nullptr && heap->holds(stack))
-    heap->forbidPromotion(stack);
+  const memory::PreloadedHeap* heap = memory::preloadedHeap();
+  if (heap != nullptr && heap->holds(stack)) heap->forbidPromotion(stack);
 
   double copied = 0;
   for (Entry& entry : entries_) {
     const int flags = entry.array->flags;
     if ((flags & (adsmMapTemporary | adsmMapHostOnly)) != 0) continue;
     if ((flags & adsmMapScalar) == 0) {
+      if (heap != nullptr) heap->wishPromotion(entry.bytes.begin);
       runtime::promote(pointerTo(entry.bytes.begin));
       entry.inPlace = isShared(entry.bytes);
     }

@@ -38,6 +38,8 @@ struct PreloadedHeap {
   // Marks the object at an address as promoted, and returns it. Empty if it is already, or is not to be.
   Range (*promote)(std::uint64_t address) = nullptr;
   bool (*forbidPromotion)(std::uint64_t address) = nullptr;  // false if it is too late
+  void (*wishPromotion)(std::uint64_t address) =
+      nullptr;  // even if it is smaller than most that are promoted
 
   // For the trace: who allocated an object that may be promoted. Known only while the flag is set.
   std::atomic<bool> recordsCallers = false;

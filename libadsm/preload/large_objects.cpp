@@ -117,7 +117,7 @@ void LargeObjects::forEachUnpromoted(Range range, void (*visit)(Range, void*), v
   auto next = objects_.upper_bound(range.begin);
   if (next != objects_.begin()) --next;
   for (; next != objects_.end() && next->first < range.end; ++next) {
-    const auto& [bytes, now, callers] = next->second;
+    const auto& [bytes, now, isWished, callers] = next->second;
     if (bytes.overlaps(range) && (now == State::promotable || now == State::staysPrivate))
       visit(bytes, state);
   }
@@ -126,11 +126,17 @@ void LargeObjects::forEachUnpromoted(Range range, void (*visit)(Range, void*), v
 Range LargeObjects::promote(std::uint64_t address) {
   const std::lock_guard lock(mutex_);
   Object* object = find(address);
-  if (object == nullptr || object->state != State::promotable || object->bytes.size() < os::bulkBytes)
+  if (object == nullptr || object->state != State::promotable ||
+      (object->bytes.size() < os::bulkBytes && !object->isWished))
     return {};
   object->state = State::promoted;
   ++heap_.version;
   return object->bytes;
+}
+
+void LargeObjects::wishPromotion(std::uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  if (Object* object = find(address)) object->isWished = true;
 }
 
 bool LargeObjects::forbidPromotion(std::uint64_t address) {

@@ -27,6 +27,7 @@ class LargeObjects {
   void forEachUnpromoted(Range range, void (*visit)(Range, void*), void* state);
   Range promote(std::uint64_t address);
   bool forbidPromotion(std::uint64_t address);
+  void wishPromotion(std::uint64_t address);
   os::Stack callersOf(std::uint64_t begin);
   void recycle(std::uint64_t begin);
 
@@ -37,6 +38,7 @@ class LargeObjects {
   struct Object {
     Range bytes;
     State state = State::promotable;
+    bool isWished = false;
     std::unique_ptr<os::Stack> callers;
   };
 

@@ -84,6 +84,7 @@ void start() {
   heap.promote = [](std::uint64_t address) { return large->promote(address); };
   heap.forbidPromotion = [](std::uint64_t address) { return large->forbidPromotion(address); };
   heap.callersOf = [](std::uint64_t object) { return large->callersOf(object); };
+  heap.wishPromotion = [](std::uint64_t address) { large->wishPromotion(address); };
   heap.recycle = [](std::uint64_t object) { large->recycle(object); };
   large = new LargeObjects(heap);
   // Before anyone else can, so that other handlers may allocate.

@@ -69,10 +69,10 @@ launches() {
 }
 
 @test "Jacobi sweeps move their arrays in once and out once, and only halos between devices" {
-  local n=512 steps=10 form
-  local array=$((8 * n * n)) halos=$((2 * steps * 3 * 2 * 8 * n))
-  for form in sweeps swaps; do
-    agrees dense $form $n $steps
+  local steps=10 n form array halos
+  for form in 'sweeps 512' 'swaps 512' 'swaps 128'; do
+    n=${form#* } && array=$((8 * n * n)) halos=$((2 * steps * 3 * 2 * 8 * n))
+    agrees dense "${form% *}" "$n" $steps
     jq -c . stats.json
     (($(counter launches.split) == 2 * steps))
     (($(counter bytes.host_to_device) <= 2 * array * 105 / 100))

@@ -39,7 +39,8 @@ static void library(int n) {
   }
 }
 
-static double square(double x) { return x * x; }
+static const double third = 1.0 / 3;
+static double square(double x) { return x * x + third; }
 static int steps(int from) {
   int count = 0;
   for (; from > 1; ++count) from = from % 2 ? 3 * from + 1 : from / 2; /* not mapped: it has a loop that does not start */
