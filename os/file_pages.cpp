@@ -68,6 +68,11 @@ void* mapFilePages(const FilePages& pages) {
   return address;
 }
 
+void populate(void* address, std::uint64_t bytes) {
+  const std::uint64_t before = reinterpret_cast<std::uintptr_t>(address) % pageBytes();
+  madvise(static_cast<std::byte*>(address) - before, before + bytes, MADV_POPULATE_WRITE);
+}
+
 void unmapFilePages(void* address, const FilePages& pages) {
   munmap(address, pages.bytes);
 }

@@ -24,5 +24,7 @@ struct FilePages {
 // For reading and writing, with the pages placed in huge pages as they are in the file. Null on failure.
 void* mapFilePages(const FilePages& pages);
 void unmapFilePages(void* address, const FilePages& pages);
+// Takes the page faults of a mapped range in one go. A hint: older systems do nothing.
+void populate(void* address, std::uint64_t bytes);
 
 }  // namespace adsm::os

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <memory>
 #include <string>
 
@@ -17,6 +18,7 @@ struct Peer {
   adsmMemoryHandle handle{};
   std::atomic<std::byte*> view = nullptr;  // mapped at the first access
   std::atomic<bool> isUnmappable = false;
+  std::atomic<long> populatedBegin = LONG_MAX, populatedEnd = 0;  // around what long transfers have touched
 };
 
 struct Array {

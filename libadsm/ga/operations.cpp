@@ -1,6 +1,7 @@
 #include "libadsm/ga/operations.hpp"
 
 #include "libadsm/ga/world.hpp"
+#include "os/file_pages.hpp"
 
 namespace adsm::ga {
 namespace {
@@ -95,6 +96,17 @@ void copyInto(const Buffer& to, const Section& from, const Box& part, const Proc
   });
 }
 
+// Zeroing a new array writes nothing, so a GPU can still make its own zeros. Programs do it to place the
+// pages near their owner, though, so one that has shown no use for GPUs gets those, unless they are very
+// many.
+bool staysZero(const Segment& segment, Scalar fill) {
+  constexpr long mostPlaced = 256 << 20;
+  if (!fill.isAllZeroBits() || !segment.isBlank()) return false;
+  if (segment.view() != nullptr && segment.bytes() <= mostPlaced && !Segment::anyHasMetADevice())
+    os::populate(segment.view(), segment.bytes());
+  return true;
+}
+
 void requireConforming(const Section& lead, const Section& other) {
   requireSameType(*lead.array, *other.array);
   const bool isBroadcast = other.dimensions > other.box.dimensions;
@@ -165,7 +177,7 @@ TemporaryArray setAside(Section& input, const Section& output) {
 void mapOwnPart(Map map, const Section& output, const std::vector<Section>& inputs, Scalar alpha,
                 Scalar beta) {
   Array& array = *output.array;
-  if (!array.segment || (map == Map::fill && alpha.isAllZeroBits() && array.segment->isBlank())) return;
+  if (!array.segment || (map == Map::fill && staysZero(*array.segment, alpha))) return;
   const Processor& processor = processorFor(array, inputs);
   array.segment->expose();
   if (array.type == Type::opaque && map == Map::fill && alpha.isAllZeroBits()) {
@@ -235,7 +247,7 @@ void copy(const Section& to, const Section& from) {
 
 void fillWithGhosts(Array& array, Scalar value) {
   const Collective collective(*array.group);
-  if (!array.segment || (value.isAllZeroBits() && array.segment->isBlank())) return;
+  if (!array.segment || staysZero(*array.segment, value)) return;
   const Processor& processor = processorFor(array, {});
   array.segment->expose();
   visitWholeSegments(std::array{Section::of(array)}, [&](const Box& part, std::span<const Buffer> operands) {

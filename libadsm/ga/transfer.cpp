@@ -3,14 +3,26 @@
 #include <map>
 
 #include "libadsm/ga/world.hpp"
+#include "os/file_pages.hpp"
 
 namespace adsm::ga {
 namespace {
+
+// The first access to a page costs several times what copying it does.
+void populate(Peer& peer, std::byte* view, long begin, long end) {
+  if (peer.populatedBegin <= begin && end <= peer.populatedEnd) return;
+  os::populate(view + begin, end - begin);
+  peer.populatedBegin = std::min<long>(peer.populatedBegin, begin);
+  peer.populatedEnd = std::max<long>(peer.populatedEnd, end);
+}
 
 bool throughGate(Array& array, Peer& peer, const Action& action, const Shape& shape, Offsets list,
                  std::byte* buffer) {
   std::byte* view = array.viewOf(peer);
   if (view == nullptr || !peer.gate->enter(action.access())) return false;
+  constexpr long worthACall = 256 << 10;
+  if (shape.run >= worthACall && shape.depth == 0)
+    populate(peer, view, shape.offset, shape.offset + shape.run);
   perform(action, view, shape, list, buffer, peer.gate);
   peer.gate->leave();
   return true;
