@@ -344,7 +344,6 @@ void products() {
 }
 
 void printing() {
-  if (isComplex(type)) type = C_DBL;
   Modelled a(type, Ints(between(1, 3), between(2, 7)), Layout::even);
   Patch patch = a.randomPatch();
   GA_Print_distribution(a.handle);

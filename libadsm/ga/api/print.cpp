@@ -39,7 +39,7 @@ void printElement(FILE* file, Array& array, const Index& index, bool inTable) {
 void printHeading(FILE* file, Type type, long firstColumn, long endColumn) {
   const bool isComplex = type >= Type::complex64;
   const int width = isComplex ? 22 : type == Type::float64 ? 10 : 7;
-  std::fputs(isComplex ? "\n" : "\n     ", file);
+  std::fputs(isComplex ? "\n" : type == Type::float64 ? "\n   " : "\n     ", file);
   for (long column = firstColumn; column < endColumn; ++column)
     std::fprintf(file, "%*ld  ", width, column + 1);
   std::fputs("\n      ", file);

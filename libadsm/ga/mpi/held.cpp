@@ -8,7 +8,7 @@ namespace adsm::ga::mpi {
 namespace {
 
 // Each scope costs system calls, so a buffer has few, and small gaps are opened with what surrounds them.
-constexpr long mostScopes = 128, smallGap = 64 << 10;
+constexpr long mostScopes = 128, smallGap = 64 << 10, page = 4 << 10;
 
 const void* pointerTo(MPI_Aint address) {
   return reinterpret_cast<const void*>(address);
@@ -147,7 +147,7 @@ adsmError_t Held::open() {
   std::ranges::sort(pieces_, {}, [](const Piece& piece) { return std::pair(piece.access, piece.begin); });
   const long widestGap =
       std::ssize(pieces_) <= mostScopes
-          ? 0
+          ? page
           : std::max(smallGap, std::abs(pieces_.back().end - pieces_.front().begin) / mostScopes);
   for (auto first = pieces_.begin(); first != pieces_.end();) {
     const auto last = std::adjacent_find(first, pieces_.end(), [&](const Piece& a, const Piece& b) {
