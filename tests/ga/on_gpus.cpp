@@ -158,6 +158,22 @@ void ownerThatComputes() {
   if (me == 0) unlink("served");
 }
 
+// The last of a burst of puts would otherwise wait for more to share its message.
+void barrierInPlaceOfSync() {
+  const int length = 20 * ranks, handle = NGA_Create(C_INT, 1, &length, "burst", nullptr),
+            last = 20 * me + 19;
+  for (int round = 1; round < 10; ++round) {
+    const int first = (me + 1) % ranks * 20;
+    for (int index = first; index < first + 20; ++index) NGA_Put(handle, &index, &index, &round, nullptr);
+    MPI_Barrier(MPI_COMM_WORLD);
+    int found = 0;
+    NGA_Get(handle, &last, &last, &found, nullptr);
+    REQUIRE(found == round);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  GA_Destroy(handle);
+}
+
 void buffersOnDevices() {
   const int handle = createOnDevices(6), next = (me + 1) % ranks, ld = side;
   const int lo[] = {next * side, 0}, hi[] = {next * side + 99, side - 2};
@@ -211,6 +227,7 @@ int main(int argc, char** argv) {
             {"matrices", matricesStayOnDevices},
             {"ghosts", ghostRowsAlone},
             {"owner", ownerThatComputes},
+            {"barrier", barrierInPlaceOfSync},
             {"buffers", buffersOnDevices},
             {"threads", threads}});
   GA_Terminate();

@@ -9,6 +9,19 @@ namespace {
 
 Held& attachedBuffer = *new Held;
 
+bool isWithin(MPI_Comm part, MPI_Comm whole) {
+  int isInter = 0, strangers = 0;
+  PMPI_Comm_test_inter(part, &isInter);
+  if (isInter != 0) return false;
+  MPI_Group inner = MPI_GROUP_NULL, outer = MPI_GROUP_NULL, rest = MPI_GROUP_NULL;
+  PMPI_Comm_group(part, &inner);
+  PMPI_Comm_group(whole, &outer);
+  PMPI_Group_difference(inner, outer, &rest);
+  PMPI_Group_size(rest, &strangers);
+  for (MPI_Group* group : {&inner, &outer, &rest}) PMPI_Group_free(group);
+  return strangers == 0;
+}
+
 int persist(int result, const MPI_Request* request, Held& held) {
   if (result == MPI_SUCCESS) adsm::ga::mpi::keep(*request, std::move(held), true);
   return result;
@@ -28,10 +41,18 @@ int MPI_Init_thread(int* argc, char*** argv, int, int* provided) {
   return PMPI_Init_thread(argc, argv, MPI_THREAD_MULTIPLE, provided);
 }
 
-// Programs use this in place of GA_Sync, which works where a put is not held back to share a message.
+// Programs use this in place of GA_Sync. So no put is held back past it, and a rank that waits here serves
+// other nodes itself: its server thread may have to share a core with it.
 int MPI_Barrier(MPI_Comm comm) {
-  if (adsm::ga::currentWorld != nullptr) adsm::ga::currentWorld->post.fence();
-  return PMPI_Barrier(comm);
+  adsm::ga::World* world = adsm::ga::currentWorld;
+  if (world == nullptr || world->node.isWholeWorld() || comm == MPI_COMM_NULL) return PMPI_Barrier(comm);
+  world->post.fence();
+  // All ranks of a barrier must use the same form.
+  if (!isWithin(comm, world->groups.at(adsm::ga::Group::everyone).programs)) return PMPI_Barrier(comm);
+  MPI_Request request = MPI_REQUEST_NULL;
+  const int result = PMPI_Ibarrier(comm, &request);
+  world->post.wait(request, adsm::ga::Post::Awaited::collective);
+  return result;
 }
 
 // The blocking, the non-blocking and the persistent form.
