@@ -29,8 +29,9 @@ std::optional<cl_uint> fixedNumber(cl_device_info name) {
     case CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE: return bufferAlignment;
     case CL_DEVICE_GLOBAL_MEM_CACHE_TYPE: return CL_READ_WRITE_CACHE;
     case CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE: return 128;
-    case CL_DEVICE_MAX_CONSTANT_ARGS: return 512;  // as many as there is room for pointers
     case CL_DEVICE_LOCAL_MEM_TYPE: return CL_LOCAL;
+    case CL_DEVICE_MAX_CONSTANT_ARGS: return 512;  // as many as there is room for pointers
+
     case CL_DEVICE_ENDIAN_LITTLE:
     case CL_DEVICE_PREFERRED_INTEROP_USER_SYNC:
     case CL_DEVICE_REFERENCE_COUNT:

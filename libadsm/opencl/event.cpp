@@ -1,11 +1,11 @@
 #include "libadsm/opencl/event.hpp"
 
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 
 #include "libadsm/opencl/queue.hpp"
 #include "libadsm/runtime/runtime.hpp"
+#include "libadsm/trace/stopwatch.hpp"
 
 namespace adsm::opencl {
 namespace {
@@ -50,8 +50,9 @@ Marker recordMarker(CUstream stream, bool timed) {
   return marker;
 }
 
+// By the clock of the counters and the trace, which may be a model's. Never 0.
 cl_ulong hostNanoseconds() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  return trace::now() + 1;
 }
 
 void startDeviceClock() {
@@ -90,7 +91,7 @@ void Event::precede(const Queue& other) const {
 
 void Event::begin() {
   if (queued_ == 0) return;
-  submitted_ = hostNanoseconds();
+  submitted_ = std::max(queued_, hostNanoseconds());
   start_ = recordMarker(queue->stream(), true);
 }
 

@@ -126,8 +126,9 @@ std::size_t Kernel::placeLocalArguments() {
 
 std::size_t Kernel::localBytes() {
   const std::lock_guard lock(mutex_);
-  const std::size_t dynamic = placeLocalArguments();
-  return dynamic + roundUp(signature_->localBytes, dynamic != 0 ? ADSM_LOCAL_ALIGNMENT : 1);
+  const bool takesLocal =
+      std::ranges::count(signature_->parameters, CL_KERNEL_ARG_ADDRESS_LOCAL, &Parameter::space) != 0;
+  return roundUp(signature_->localBytes, takesLocal ? ADSM_LOCAL_ALIGNMENT : 1) + placeLocalArguments();
 }
 
 Arguments Kernel::arguments() {

@@ -1,6 +1,7 @@
 // From an ND-range to launches of the runtime.
 #include <algorithm>
 
+#include "libadsm/driver/clock.hpp"
 #include "libadsm/opencl/compiler/launch_values.h"
 #include "libadsm/opencl/kernel.hpp"
 #include "libadsm/opencl/queue.hpp"
@@ -130,8 +131,9 @@ cl_int enqueue(cl_command_queue queueHandle, cl_kernel kernelHandle, Request req
     require(kernel->program->context == queue->context, CL_INVALID_CONTEXT);
     Launch launch{kernel->code(), &kernel->layout(), kernel->signature().prints,
                   checkedRange(*kernel, dimensions, offset, global, local), kernel->arguments()};
-    // Once a launch is issued, the host's accesses to its data wait for it.
-    request.mayJoinBurst = !launch.arguments.hasPointers;
+    // Once a launch is issued, the host's accesses to its data wait for it. And a modelled time must not
+    // depend on how two threads meet.
+    request.mayJoinBurst = !launch.arguments.hasPointers && driver::clock::modelled == nullptr;
     queue->enqueue(request, std::move(launch));
   });
 }

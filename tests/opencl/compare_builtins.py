@@ -1,8 +1,9 @@
 """Runs OpenCL C's built-in functions on adsm and on PoCL, and compares the results.
 
-compare_builtins.py [--all] [FAMILY...]. By default each function runs for a few of its types and widths; with --all, for
-every one, which takes most of an hour. Each program's PTX must also pass $PTXAS.
+compare_builtins.py [--all] [FAMILY...]. By default each function runs for a few of its types and widths;
+with --all, for every type, which takes many minutes. Each program's PTX must also pass $PTXAS.
 """
+
 import itertools
 import os
 import subprocess
@@ -14,12 +15,32 @@ import pyopencl as cl
 
 ALL = "--all" in sys.argv
 COUNT = 256 if ALL else 64
-TYPES = {"char": np.int8, "uchar": np.uint8, "short": np.int16, "ushort": np.uint16, "int": np.int32,
-         "uint": np.uint32, "long": np.int64, "ulong": np.uint64, "float": np.float32, "double": np.float64}
+TYPES = {
+    "char": np.int8,
+    "uchar": np.uint8,
+    "short": np.int16,
+    "ushort": np.uint16,
+    "int": np.int32,
+    "uint": np.uint32,
+    "long": np.int64,
+    "ulong": np.uint64,
+    "float": np.float32,
+    "double": np.float64,
+}
 REALS = ["float", "double"]
 INTEGERS = [name for name in TYPES if name not in REALS]
-SIGNED = {"char": "char", "uchar": "char", "short": "short", "ushort": "short", "int": "int", "uint": "int",
-          "long": "long", "ulong": "long", "float": "int", "double": "long"}
+SIGNED = {
+    "char": "char",
+    "uchar": "char",
+    "short": "short",
+    "ushort": "short",
+    "int": "int",
+    "uint": "int",
+    "long": "long",
+    "ulong": "long",
+    "float": "int",
+    "double": "long",
+}
 WIDTHS = [1, 2, 3, 4, 8, 16]
 turn = itertools.count()
 
@@ -45,14 +66,18 @@ class Case:
         return f"{self.expression} of {self.scalar}{self.suffix}"
 
     def code(self, slot):
-        vector, source = self.scalar + self.suffix, f"in_{self.scalar}" + (f" + {48 * COUNT}" if self.tame else "")
+        vector, source = self.scalar + self.suffix, f"in_{self.scalar}" + (
+            f" + {48 * COUNT}" if self.tame else ""
+        )
         values = [f"{source} + {16 * COUNT * part}" for part in range(3)]
         loads = [f"({value})[i]" if self.width == 1 else f"vload{self.width}(i, {value})" for value in values]
         target = f"(global {self.result}*)(out + {slot * COUNT * 16})"
         store = f"({target})[i] = r" if self.width == 1 else f"vstore{self.width}(r, i, {target})"
-        return (f"{{ {vector} x = {loads[0]}, y = {loads[1]}, z = {loads[2]}, t; int{self.suffix} n;"
-                f" {self.scalar} a = ({values[1]})[i], b = ({values[2]})[i];"
-                f" {self.result}{self.suffix} r = ({self.expression}); {store}; }}")
+        return (
+            f"{{ {vector} x = {loads[0]}, y = {loads[1]}, z = {loads[2]}, t; int{self.suffix} n;"
+            f" {self.scalar} a = ({values[1]})[i], b = ({values[2]})[i];"
+            f" {self.result}{self.suffix} r = ({self.expression}); {store}; }}"
+        )
 
 
 def inputs(name):
@@ -60,7 +85,9 @@ def inputs(name):
     random, kind, size = np.random.default_rng(1), TYPES[name], 16 * COUNT
     if name in REALS:
         edges = [0.0, -0.0, 1.0, -2.5, np.inf, -np.inf, np.nan] + ([0.5, -1.0, 2.0] if ALL else [])
-        wide = random.standard_normal((3, size)) * 10.0 ** random.choice([0, 0, 0, 1, 2, -3, 6, 12], (3, size))
+        wide = random.standard_normal((3, size)) * 10.0 ** random.choice(
+            [0, 0, 0, 1, 2, -3, 6, 12], (3, size)
+        )
         tame = random.uniform(0.1, 3, (3, size))
     else:
         limits = np.iinfo(kind)
@@ -69,21 +96,26 @@ def inputs(name):
         wide >>= random.choice([0, 0, limits.bits // 2], (3, size)).astype(kind)
         tame = random.integers(1, 100, (3, size))
     wide = wide.astype(kind)
-    wide[:2, :len(edges) ** 2] = np.array(list(itertools.product(edges, edges)), kind).T
+    wide[:2, : len(edges) ** 2] = np.array(list(itertools.product(edges, edges)), kind).T
     return np.concatenate([wide, tame.astype(kind)])
 
 
 def mathematics():
     # The specification's bounds, which either side may use up.
-    ulps = {0: "ceil(x) floor(x) rint(x) round(x) trunc(x) fabs(x) logb(x) copysign(x,y) fdim(x,y) fma(x,y,z) fmod(x,y) "
-               "remainder(x,y) nextafter(x,y) maxmag(x,y) minmag(x,y) fmax(x,y) fmin(x,y) fmax(x,a) fmin(x,a) x/y sqrt(x) "
-               "fract(x,&t) (fract(x,&t),t) modf(x,&t) (modf(x,&t),t) frexp(x,&n) remquo(x,y,&n) nan(({U})1) "
-               "ldexp(x,convert_{I}_sat(y)%40) ldexp(x,3)",
-            3: "cbrt(x) rsqrt(x) exp(x) exp2(x) exp10(x) expm1(x) log(x) log2(x) log10(x) log1p(x)",
-            4: "sin(x) cos(x) sincos(x,&t) (sincos(x,&t),t) sinpi(x) cospi(x) sinh(x) cosh(x) asin(x) acos(x) asinh(x) "
-               "acosh(x) hypot(x,y)",
-            6: "tan(x) tanh(x) tanpi(x) atan(x) atanh(x) asinpi(x) acospi(x) atanpi(x) atan2(x,y) atan2pi(x,y)",
-            16: "erf(x) erfc(x) tgamma(x) pow(x,y) powr(x,y) pown(x,convert_{I}_sat(y)%9) rootn(x,convert_{I}_sat(y)%9)"}
+    ulps = {
+        0: "ceil(x) floor(x) rint(x) round(x) trunc(x) fabs(x) logb(x) copysign(x,y) fdim(x,y) "
+        "fma(x,y,z) fmod(x,y) remainder(x,y) nextafter(x,y) maxmag(x,y) minmag(x,y) fmax(x,y) "
+        "fmin(x,y) fmax(x,a) fmin(x,a) x/y sqrt(x) fract(x,&t) (fract(x,&t),t) modf(x,&t) "
+        "(modf(x,&t),t) frexp(x,&n) remquo(x,y,&n) nan(({U})1) ldexp(x,convert_{I}_sat(y)%40) "
+        "ldexp(x,3)",
+        3: "cbrt(x) rsqrt(x) exp(x) exp2(x) exp10(x) expm1(x) log(x) log2(x) log10(x) log1p(x)",
+        4: "sin(x) cos(x) sincos(x,&t) (sincos(x,&t),t) sinpi(x) cospi(x) sinh(x) cosh(x) asin(x) "
+        "acos(x) asinh(x) acosh(x) hypot(x,y)",
+        6: "tan(x) tanh(x) tanpi(x) atan(x) atanh(x) asinpi(x) acospi(x) atanpi(x) atan2(x,y) "
+        "atan2pi(x,y)",
+        16: "erf(x) erfc(x) tgamma(x) pow(x,y) powr(x,y) pown(x,convert_{I}_sat(y)%9) "
+        "rootn(x,convert_{I}_sat(y)%9)",
+    }
     for bound, expressions in ulps.items():
         for expression in expressions.split():
             for scalar in REALS:
@@ -108,9 +140,11 @@ def approximations():
 
 
 def common_and_geometric():
-    for expression in ("clamp(x,min(y,z),max(y,z)) clamp(x,min(a,b),max(a,b)) degrees(x) radians(x) max(x,a) min(x,a) "
-                       "mix(x,y,z/3) mix(x,y,a/3) step(x,y) step(a,x) smoothstep(y/4,z+1,x) smoothstep(a/4,b+1,x) "
-                       "sign(x-y)").split():
+    for expression in (
+        "clamp(x,min(y,z),max(y,z)) clamp(x,min(a,b),max(a,b)) degrees(x) radians(x) max(x,a) "
+        "min(x,a) mix(x,y,z/3) mix(x,y,a/3) step(x,y) step(a,x) smoothstep(y/4,z+1,x) "
+        "smoothstep(a/4,b+1,x) sign(x-y)"
+    ).split():
         for scalar, width in itertools.product(REALS, some(WIDTHS)):
             yield Case(expression, scalar, width, ulps=8, tame=True, absolute=16)
     for scalar in REALS:
@@ -123,10 +157,12 @@ def common_and_geometric():
 
 
 def integers():
-    for expression in ("add_sat(x,y) sub_sat(x,y) hadd(x,y) rhadd(x,y) clamp(x,min(y,z),max(y,z)) clz(x) popcount(x) "
-                       "clamp(x,min(a,b),max(a,b)) max(x,a) min(x,a) mad_hi(x,y,z) mad_sat(x,y,z) mul_hi(x,y) rotate(x,y) "
-                       "as_{T}(abs(x)) as_{T}(abs_diff(x,y)) bitselect(x,y,z) select(x,y,as_{S}(z)) select(x,y,as_{U}(z)) "
-                       "x*y+z x<<y x>>y x/(y&({T})63|({T})1) x%(y&({T})63|({T})1) -x^~y").split():
+    for expression in (
+        "add_sat(x,y) sub_sat(x,y) hadd(x,y) rhadd(x,y) clamp(x,min(y,z),max(y,z)) clz(x) popcount(x) "
+        "clamp(x,min(a,b),max(a,b)) max(x,a) min(x,a) mad_hi(x,y,z) mad_sat(x,y,z) mul_hi(x,y) "
+        "rotate(x,y) as_{T}(abs(x)) as_{T}(abs_diff(x,y)) bitselect(x,y,z) select(x,y,as_{S}(z)) "
+        "select(x,y,as_{U}(z)) x*y+z x<<y x>>y x/(y&({T})63|({T})1) x%(y&({T})63|({T})1) -x^~y"
+    ).split():
         for scalar in INTEGERS if ALL else some(INTEGERS[:4]) + some(INTEGERS[4:]):
             for width in some(WIDTHS[:5]) if "select" in expression or not ALL else [1, 2, 3, 4, 16]:
                 yield Case(expression, scalar, width)
@@ -139,9 +175,11 @@ def integers():
 
 
 def relations():
-    for name in ("isequal(x,y) isnotequal(x,y) isgreater(x,y) isgreaterequal(x,y) isless(x,y) islessequal(x,y) "
-                 "islessgreater(x,y) isfinite(x) isinf(x) isnan(x) isnormal(x) isordered(x,y) isunordered(x,y) signbit(x) "
-                 "x<y").split():
+    for name in (
+        "isequal(x,y) isnotequal(x,y) isgreater(x,y) isgreaterequal(x,y) isless(x,y) islessequal(x,y) "
+        "islessgreater(x,y) isfinite(x) isinf(x) isnan(x) isnormal(x) isordered(x,y) isunordered(x,y) "
+        "signbit(x) x<y"
+    ).split():
         for scalar, width in itertools.product(REALS, some(WIDTHS[:5])):
             yield Case(name, scalar, width, "S" if width > 1 else "I")
     for scalar, width in itertools.product(REALS, some(WIDTHS)):
@@ -161,8 +199,13 @@ def conversions():
         for mode in modes if source in REALS and target in REALS else some(modes):
             for width in [1, 3] if ALL else some([1, 2]):
                 # Without saturation, a real that is out of range gives anything.
-                plain = Case(f"convert_{target}{{N}}{mode}(x)", source, width, target,
-                             tame=source in REALS and target in INTEGERS)
+                plain = Case(
+                    f"convert_{target}{{N}}{mode}(x)",
+                    source,
+                    width,
+                    target,
+                    tame=source in REALS and target in INTEGERS,
+                )
                 saturating = Case(f"convert_{target}{{N}}_sat{mode}(x)", source, width, target)
                 yield from [plain] if target in REALS else some([plain, saturating])
 
@@ -178,22 +221,28 @@ def halves():
 
 def run(queue, cases, buffers):
     parameters = "".join(f", global const {name}* in_{name}" for name in TYPES)
-    source = (f"kernel void cases(global ulong* out{parameters}) {{ size_t i = get_global_id(0);\n"
-              + "\n".join(case.code(slot) for slot, case in enumerate(cases)) + "\n}")
+    source = (
+        f"kernel void cases(global ulong* out{parameters}) {{ size_t i = get_global_id(0);\n"
+        + "\n".join(case.code(slot) for slot, case in enumerate(cases))
+        + "\n}"
+    )
     program = cl.Program(queue.context, source).build("-w -cl-fp32-correctly-rounded-divide-sqrt")
     results = np.zeros((len(cases), 16 * COUNT), np.uint64)
     out = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=results)
     program.cases(queue, (COUNT,), None, out, *buffers)
     cl.enqueue_copy(queue, results, out)
-    return program, [row.view(TYPES[case.result])[:COUNT * case.width] for case, row in zip(cases, results)]
+    return program, [row.view(TYPES[case.result])[: COUNT * case.width] for case, row in zip(cases, results)]
 
 
 def assemble(program):
     binary = program.binaries[0]
     start = binary.index(b".version")
-    length = int.from_bytes(binary[start - 8:start], "little")
-    subprocess.run([os.environ["PTXAS"], "-arch=sm_75", "-O0", "-o", "/dev/null", "-"], input=binary[start:start + length],
-                   check=True)
+    length = int.from_bytes(binary[start - 8 : start], "little")
+    subprocess.run(
+        [os.environ["PTXAS"], "-arch=sm_75", "-O0", "-o", "/dev/null", "-"],
+        input=binary[start : start + length],
+        check=True,
+    )
 
 
 def disagreements(case, ours, theirs):
@@ -214,13 +263,19 @@ def main():
     values = {name: inputs(name) for name in TYPES}
     sides = []
     for name in ["adsm", "Portable Computing Language"]:
-        context = cl.Context(next(platform for platform in cl.get_platforms() if platform.name == name).get_devices())
-        sides.append((cl.CommandQueue(context),
-                      [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array) for array in values.values()]))
+        context = cl.Context(
+            next(platform for platform in cl.get_platforms() if platform.name == name).get_devices()
+        )
+        sides.append(
+            (
+                cl.CommandQueue(context),
+                [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array) for array in values.values()],
+            )
+        )
 
     failures, batch = 0, 24
     for first in range(0, len(cases), batch):
-        chosen = cases[first:first + batch]
+        chosen = cases[first : first + batch]
         (program, ours), (_, theirs) = (run(queue, chosen, buffers) for queue, buffers in sides)
         assemble(program)
         for case, got, expected in zip(chosen, ours, theirs):
@@ -228,8 +283,12 @@ def main():
             if wrong.size != 0:
                 failures += 1
                 at = wrong[0]
-                print(f"{case}: {wrong.size} differ; for {values[case.scalar][3 * case.tame:][:3, at].tolist()} "
-                      f"adsm gives {got[at]!r} and PoCL {expected[at]!r}", flush=True)
+                operands = values[case.scalar][3 * case.tame :][:3, at].tolist()
+                print(
+                    f"{case}: {wrong.size} differ; for {operands} "
+                    f"adsm gives {got[at]!r} and PoCL {expected[at]!r}",
+                    flush=True,
+                )
     print(f"{len(cases) - failures} of {len(cases)} cases agree")
     return failures != 0 or not cases
 

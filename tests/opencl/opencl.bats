@@ -37,7 +37,8 @@ counted() { jq -e "$1" stats.json >/dev/null || { cat stats.json && false; }; }
 }
 
 @test "built-in functions agree with PoCL's, and ptxas takes their code" {
-  PTXAS=${NVCC%/*}/ptxas "$SOURCE/apps/bench/with-pocl" "$BUILD" /usr/bin/python3 "$BATS_TEST_DIRNAME/compare_builtins.py"
+  PTXAS=${NVCC%/*}/ptxas "$SOURCE/apps/bench/with-pocl" "$BUILD" \
+    /usr/bin/python3 "$BATS_TEST_DIRNAME/compare_builtins.py"
 }
 
 @test "a stencil and a matrix product move the bytes that their CUDA twins do, within 5%" {
@@ -99,7 +100,14 @@ counted() { jq -e "$1" stats.json >/dev/null || { cat stats.json && false; }; }
 
 @test "an installed driver needs only its vendors folder, and adsm run finds it after a move" {
   "$SOURCE/tools/install" "$BUILD" 'a prefix'
-  env -i PATH=/usr/bin:/bin OCL_ICD_VENDORS="$PWD/a prefix/etc/OpenCL/vendors" clinfo --list | grep -F 'adsm virtual GPU'
+  env -i PATH=/usr/bin:/bin OCL_ICD_VENDORS="$PWD/a prefix/etc/OpenCL/vendors" clinfo --list |
+    grep -F 'adsm virtual GPU'
   mv 'a prefix' moved
   moved/bin/adsm run -- "${pyopencl[@]}" elementwise
+}
+
+@test "under a model, a launch's profiled time is what its bytes take" {
+  # 32 MiB at 120 GB/s are 0.28 ms. The emulation takes many times that.
+  nanoseconds=$("$adsm" run --model pcie2 --devices virtual:1 -- "${pyopencl[@]}" profiled)
+  ((nanoseconds > 270000 && nanoseconds < 600000))
 }

@@ -366,6 +366,12 @@ BUILTIN float tgamma(float x) {
 FOR_VECTORS(UNARY, tgamma, float)
 FOR_VECTORS(UNARY, tgamma, double)
 
+// libclc's is off by 64 units in the last place near 8.
+BUILTIN float erfc(float x) {
+  return erfc((double)x);
+}
+FOR_VECTORS(UNARY, erfc, float)
+
 // ---- Conversions. libclc's saturate NaN, and round some values at the ends of a range the wrong way.
 
 #define CONVERT_VECTOR(n, to, from, suffix)          \
