@@ -127,7 +127,7 @@ void Heap::reclaim(std::size_t keptIfRepeatable) {
     Region& region = *freed_.front();
     const bool wasOnADevice =
         !region.homes.where(region.bytes, [](int home) { return home != Region::noHome; }).empty();
-    if (repeatable_ && wasOnADevice && freed_.size() <= keptIfRepeatable) return;
+    if (repeatable_ && machine != nullptr && wasOnADevice && freed_.size() <= keptIfRepeatable) return;
     FenceSet work;
     region.uses.collectEverywhere(region.bytes, work);
     if (!work.poll()) {
