@@ -27,13 +27,13 @@ class Extractor {
         }
       }
       Array& array = model_.arrays[index];
-      assignSubscripts(array, uses, reader_);
-      if (const auto local = scanner_.localArrays().find(array.variable);
-          local != scanner_.localArrays().end()) {
+      const auto local = scanner_.localArrays().find(array.variable);
+      if (local != scanner_.localArrays().end()) {
         array.storage = Array::Storage::temporary;
         array.privateAxes = local->second;
-        for (RawAccess* raw : uses) prependCounters(raw->access, local->second);
       }
+      assignSubscripts(array, uses, reader_);
+      for (RawAccess* raw : uses) prependCounters(raw->access, array.privateAxes);
     }
     for (std::size_t index = 0; index < raw_.size(); ++index) {
       Statement& statement = model_.statements[index];

@@ -203,7 +203,8 @@ class Splitter {
 void assignSubscripts(Array& array, const std::vector<RawAccess*>& accesses, AffineReader& reader) {
   if (accesses.empty()) return;
   const Node& first = *accesses[0]->access.nodes[0];
-  if (array.strides.size() == 1) {
+  // Only the program's memory is checked at run time.
+  if (array.strides.size() == 1 && array.storage == Array::Storage::program) {
     Splitter splitter(accesses, reader);
     for (const bool byConstants : {true, false}) {
       array.strides = splitter.split(byConstants);

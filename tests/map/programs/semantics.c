@@ -157,6 +157,12 @@ static void scratch(int n, double rows[][n]) {
     FOR(c, 3) local[c] = a[3 * i + c];
     b[i] = local[0] * local[2] - local[1];
   }
+  a[1] = 0;
+  for (int i = 0; i < n; ++i) { /* mapped: */
+    double overlapping[32];
+    FOR(r, 3) FOR(c, 10) overlapping[8 * r + c] = a[i + r] + c;
+    whole[i] = overlapping[9] + overlapping[1];
+  }
 }
 
 static void wavefront(int n) {
