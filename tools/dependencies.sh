@@ -12,13 +12,17 @@ declare -A packages=(
           chromium|chromium-browser ocl-icd-opencl-dev pocl-opencl-icd clinfo clpeak python3-pyopencl
           libglobalarrays-dev libarmci-mpi-dev libscalapack-openmpi-dev'
   [experiments]='gnuplot-nox|gnuplot jq'
-  [lint]='clang-format-19 clang-tidy-19 shellcheck'
+  [lint]='clang-format-19 clang-tidy-19 shellcheck python3-venv'
   [package]='dpkg-dev git'
 )
 
 # Without conda's own GCC: CUDA programs are built with the system's, as libadsm is.
 conda_packages=(cuda-nvcc-impl cuda-profiler-api cuda-version=13.0)
 conda_folder=${XDG_DATA_HOME:-$HOME/.local/share}/adsm/cuda
+
+# Debian has no package of it.
+ruff_version=0.14.0
+ruff_folder=${XDG_DATA_HOME:-$HOME/.local/share}/adsm/ruff-$ruff_version
 
 say() { echo "dev: $*" >&2; }
 
@@ -104,4 +108,13 @@ need_nvcc() {
   CONDA_OVERRIDE_CUDA=13.0 quietly "$conda" create --yes --prefix "$conda_folder" \
     --override-channels --channel conda-forge "${conda_packages[@]}"
   find_nvcc || fail "$conda_folder/bin/nvcc does not run"
+}
+
+need_ruff() {
+  if [[ ! -x $ruff_folder/bin/ruff ]]; then
+    say "installing ruff $ruff_version with pip in $ruff_folder"
+    quietly python3 -m venv "$ruff_folder"
+    quietly "$ruff_folder/bin/pip" install "ruff==$ruff_version"
+  fi
+  export RUFF=$ruff_folder/bin/ruff
 }
