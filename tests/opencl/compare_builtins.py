@@ -66,8 +66,9 @@ class Case:
         return f"{self.expression} of {self.scalar}{self.suffix}"
 
     def code(self, slot):
-        vector, source = self.scalar + self.suffix, f"in_{self.scalar}" + (
-            f" + {48 * COUNT}" if self.tame else ""
+        vector, source = (
+            self.scalar + self.suffix,
+            f"in_{self.scalar}" + (f" + {48 * COUNT}" if self.tame else ""),
         )
         values = [f"{source} + {16 * COUNT * part}" for part in range(3)]
         loads = [f"({value})[i]" if self.width == 1 else f"vload{self.width}(i, {value})" for value in values]
@@ -111,8 +112,7 @@ def mathematics():
         3: "cbrt(x) rsqrt(x) exp(x) exp2(x) exp10(x) expm1(x) log(x) log2(x) log10(x) log1p(x)",
         4: "sin(x) cos(x) sincos(x,&t) (sincos(x,&t),t) sinpi(x) cospi(x) sinh(x) cosh(x) asin(x) "
         "acos(x) asinh(x) acosh(x) hypot(x,y)",
-        6: "tan(x) tanh(x) tanpi(x) atan(x) atanh(x) asinpi(x) acospi(x) atanpi(x) atan2(x,y) "
-        "atan2pi(x,y)",
+        6: "tan(x) tanh(x) tanpi(x) atan(x) atanh(x) asinpi(x) acospi(x) atanpi(x) atan2(x,y) atan2pi(x,y)",
         16: "erf(x) erfc(x) tgamma(x) pow(x,y) powr(x,y) pown(x,convert_{I}_sat(y)%9) "
         "rootn(x,convert_{I}_sat(y)%9)",
     }
@@ -169,7 +169,7 @@ def integers():
     for scalar, width in itertools.product(["int", "uint"], some(WIDTHS)):
         yield Case("mul24(x>>9,y>>9)", scalar, width)
         yield Case("mad24(x>>9,y>>9,z)", scalar, width)
-    for narrow, wide in zip(INTEGERS, INTEGERS[2:]):
+    for narrow, wide in zip(INTEGERS, INTEGERS[2:], strict=False):
         for width in some(WIDTHS):
             yield Case("upsample(x,as_{U}(y))", narrow, width, wide)
 
@@ -231,7 +231,9 @@ def run(queue, cases, buffers):
     out = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=results)
     program.cases(queue, (COUNT,), None, out, *buffers)
     cl.enqueue_copy(queue, results, out)
-    return program, [row.view(TYPES[case.result])[: COUNT * case.width] for case, row in zip(cases, results)]
+    return program, [
+        row.view(TYPES[case.result])[: COUNT * case.width] for case, row in zip(cases, results, strict=False)
+    ]
 
 
 def assemble(program):
@@ -278,7 +280,7 @@ def main():
         chosen = cases[first : first + batch]
         (program, ours), (_, theirs) = (run(queue, chosen, buffers) for queue, buffers in sides)
         assemble(program)
-        for case, got, expected in zip(chosen, ours, theirs):
+        for case, got, expected in zip(chosen, ours, theirs, strict=False):
             wrong = np.flatnonzero(disagreements(case, got, expected))
             if wrong.size != 0:
                 failures += 1
