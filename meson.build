@@ -36,7 +36,8 @@ subdir('protocols')
 subdir('libadsm')
 subdir('packaging')
 subdir('apps')
-product += [adsm_cli, adsm_doctor, adsm_library, malloc_library, vgpu_library, cudart_library]
+core_product = [adsm_cli, adsm_doctor, adsm_library, malloc_library, vgpu_library, cudart_library]
+product += core_product
 alias_target('product', product)
 
 # For a project that has adsm as a subproject.

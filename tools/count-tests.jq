@@ -9,7 +9,7 @@ def cases:
   | {passed: (gtest("PASSED") + (lines("^ok [0-9]+") | length) - $skipped),
      skipped: (gtest("SKIPPED") + $skipped),
      failed: (gtest("FAILED") + (lines("^not ok [0-9]+") | length))} as $reported
-  | if .is_fail then $reported | .failed = ([.failed, 1] | max)
+  | if .result | IN("OK", "SKIP", "EXPECTEDFAIL") | not then $reported | .failed = ([.failed, 1] | max)
     elif ($reported | add) > 0 then $reported | .failed = 0
     elif .result == "SKIP" then {skipped: 1}
     else {passed: 1} end;

@@ -4,13 +4,8 @@ cublas_check = executable('cublas_between_kernels',
 # GoogleTest programs that run on the GPUs that ADSM_DEVICES names, and need no other file.
 end_to_end_tests = [api_test, cudart_test, host_test, random_program_test]
 
-acceptance_files = example_programs + benchmark_programs + end_to_end_tests
-foreach file : product
-  # The mapper would bring LLVM along.
-  if not file.full_path().endswith('adsm-map')
-    acceptance_files += file
-  endif
-endforeach
+# The optional parts would need LLVM or MPI on the other machine.
+acceptance_files = core_product + example_programs + benchmark_programs + end_to_end_tests
 acceptance_files += [kernels_program, step_time_program, cublas_check, conformance_test]
 run_target('bundle', command: [find_program('assemble'), meson.project_build_root(),
                                meson.project_source_root() / 'dist/adsm-acceptance', acceptance_files])
