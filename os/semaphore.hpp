@@ -14,6 +14,8 @@ class Semaphore {
 
   void post() { sem_post(&semaphore_); }
 
+  bool tryWait() { return sem_trywait(&semaphore_) == 0; }
+
   void wait() {
     while (sem_wait(&semaphore_) != 0) {
     }

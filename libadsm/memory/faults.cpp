@@ -12,6 +12,7 @@
 #include "os/process.hpp"
 #include "os/semaphore.hpp"
 #include "os/signals.hpp"
+#include "os/spinner.hpp"
 
 // For packaging/adsm.gdb.
 extern "C" {
@@ -80,6 +81,7 @@ class FaultServer {
 
   const Range arena;
   std::atomic<bool> stopped = false;
+  os::Spinner forAnswers;
 
  private:
   void addThread() {
@@ -101,6 +103,7 @@ class FaultServer {
   std::atomic<Request*> waiting_ = nullptr;
   std::mutex takeMutex_;
   os::Semaphore submitted_;
+  os::Spinner forRequests_;
   std::atomic<int> idle_ = 0;
 };
 
@@ -141,7 +144,8 @@ void FaultServer::run() {
 }
 
 Request& FaultServer::take() {
-  submitted_.wait();
+  // Faults come in bursts.
+  if (!forRequests_.spinUntil([this] { return submitted_.tryWait(); })) submitted_.wait();
   // With one taker at a time, the top of the stack cannot go and come back between the load and the exchange.
   const std::lock_guard lock(takeMutex_);
   Request* request = waiting_.load();
@@ -215,7 +219,8 @@ bool onFault(const os::Fault& fault) {
   previous = fault;
 
   server->submit(request);
-  if (!os::sleepWhile(request.state, taken, secondsBeforeStuck)) {
+  if (!server->forAnswers.spinUntil([&] { return request.state != taken; }) &&
+      !os::sleepWhile(request.state, taken, secondsBeforeStuck)) {
     static std::atomic_flag told;
     if (request.behindSignallingKernel && !told.test_and_set()) {
       os::say(
