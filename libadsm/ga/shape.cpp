@@ -61,7 +61,7 @@ ADSM_GA_VECTORISED void copyRuns(std::byte* segment, const Shape& shape, Offsets
   if (run >= 16 && run <= 32) return copyShortRuns<16>(segment, shape, list, buffer, toSegment);
   if (run > 32 && run < 64) return copyShortRuns<32>(segment, shape, list, buffer, toSegment);
   if (run >= 64 && run <= 128) return copyShortRuns<64>(segment, shape, list, buffer, toSegment);
-  const bool isHuge = run >= 64 << 10 && shape.bytes() >= 32 << 20;
+  const bool isHuge = run >= 64 << 10 && shape.bytes() >= 16 << 20;
   forEachRun(shape, list, [=](long inSegment, long inBuffer) {
     std::byte* to = toSegment ? segment + inSegment : buffer + inBuffer;
     const std::byte* from = toSegment ? buffer + inBuffer : segment + inSegment;
