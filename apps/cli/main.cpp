@@ -52,6 +52,10 @@ const CLI::Validator isFinite(
 const CLI::Validator isNamed([](const std::string& text) { return text.empty() ? "the name is empty" : ""; },
                              "");
 
+void addFileOption(CLI::App& command, const char* flag, std::string& file, const char* meaning) {
+  command.add_option(flag, file, meaning)->check(isNamed)->option_text("FILE");
+}
+
 CLI::App* addCompare(CLI::App& app, compare::Options& options, std::map<std::string, std::string>& flags) {
   CLI::App* command = app.add_subcommand(
       "compare", "Run a program under several protocols and settings, and compare the runs");
@@ -81,15 +85,9 @@ CLI::App* addCompare(CLI::App& app, compare::Options& options, std::map<std::str
   addList("--ignore", options.ignoredLines, "Leave the lines that match out when outputs are compared")
       ->option_text("REGEX");
   command->add_flag("--show-output", options.showsOutput, "Pass what the runs print on to stderr");
-  command->add_option("--csv", options.csvFile, "Write the table as CSV; - is stdout")
-      ->check(isNamed)
-      ->option_text("FILE");
-  command->add_option("--json", options.jsonFile, "Write all results as JSON")
-      ->check(isNamed)
-      ->option_text("FILE");
-  command->add_option("--html", options.htmlFile, "Write a report with figures")
-      ->check(isNamed)
-      ->option_text("FILE");
+  addFileOption(*command, "--csv", options.csvFile, "Write the table as CSV; - is stdout");
+  addFileOption(*command, "--json", options.jsonFile, "Write all results as JSON");
+  addFileOption(*command, "--html", options.htmlFile, "Write a report with figures");
   addSettingFlags(*command->prefix_command(), flags);
   command->remove_option(command->get_option("--stats"));  // it gathers the counters itself
   return command;
@@ -109,12 +107,8 @@ CLI::App* addCheckProtocol(CLI::App& app, check::Options& options) {
   command->add_option("--timeout", options.timeoutSeconds, "Seconds after which a step counts as hung")
       ->check(CLI::Range(0.1, 1e9) & isFinite)
       ->option_text("[15]");
-  command->add_option("--save", options.saveFile, "Write the shortest failing program")
-      ->check(isNamed)
-      ->option_text("FILE");
-  command->add_option("--replay", options.replayFile, "Run that program, and no other")
-      ->check(isNamed)
-      ->option_text("FILE");
+  addFileOption(*command, "--save", options.saveFile, "Write the shortest failing program");
+  addFileOption(*command, "--replay", options.replayFile, "Run that program, and no other");
   return command;
 }
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <chrono>
-
 namespace adsm::driver {
 namespace {
 
@@ -148,11 +146,6 @@ void Driver::makeCurrent(CUcontext context) const {
 
 void Driver::forgetCurrent() {
   current = nullptr;
-}
-
-std::uint64_t Driver::now() const {
-  if (isModelled()) return clock::moment();
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 std::uint64_t Driver::remoteBytes() const {

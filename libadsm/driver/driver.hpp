@@ -42,8 +42,6 @@ class Driver {
   void makeCurrent(CUcontext context) const;
   static void forgetCurrent();
 
-  // Nanoseconds on the calling thread's clock. Safe in a signal handler.
-  std::uint64_t now() const;
   bool isModelled() const { return clock::modelled != nullptr; }
 
   bool isVirtual() const { return library_.find<void*>("adsmVirtualConfigure") != nullptr; }  // for labels

@@ -77,11 +77,11 @@ bool Timers::read(DeviceState& state, Running& work) {
   return true;
 }
 
-void Timers::collect(bool howeverFew) {
+void Timers::collect() {
   const driver::clock::Watching watching;
   for (const Device& device : machine_) {
     DeviceState& state = devices_[device.index()];
-    if (state.running.size() < (howeverFew ? 1 : worthCollecting)) continue;
+    if (state.running.size() < worthCollecting) continue;
     device.use();
     for (; !state.running.empty() && read(state, state.running.front()); state.running.pop_front()) {
       const Running& work = state.running.front();

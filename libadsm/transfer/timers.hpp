@@ -28,7 +28,7 @@ class Timers {
   explicit Timers(Machine& machine);
 
   // Reads the timers of work that has ended, if there are enough to be worth asking. Never waits or throws.
-  void collect(bool howeverFew = false);
+  void collect();
   // What is still running goes on the timeline untimed.
   void finish();
   bool canAfford() const;  // to time more work now

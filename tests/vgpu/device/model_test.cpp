@@ -37,7 +37,7 @@ void model(std::map<std::string, double> numbers = {}) {
 }
 
 double now() {
-  return static_cast<double>(cu().now()) / 1000;
+  return static_cast<double>(driver::clock::moment()) / 1000;
 }
 
 // From `start` until the streams are idle. Each wait is a call of 1 µs, hidden behind the work but for the
